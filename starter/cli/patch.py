@@ -134,10 +134,10 @@ def _print_summary(report: "PatchReport", table: str, written: bool) -> None:
         for finding in file.findings:
             note(f"{file.path}:{finding.line}: {finding.reason}", "yellow")
     if isinstance(report, RefactorReport):
-        _print_boundaries(report)
+        _print_what_is_left(report)
     for remark in report.remarks:
         note(remark, "yellow")
-    if report.notes:
+    if report.notes and not isinstance(report, RefactorReport):
         note(f"{notes_line(report.notes)} --json lists them.")
     note(
         f"Files searched: {report.files_searched}; reading {table}: {len(report.readers)}; "
@@ -155,6 +155,8 @@ def _print_summary(report: "PatchReport", table: str, written: bool) -> None:
         note("Nothing needs an edit. If you expected one, check the old name.")
 
 
-def _print_boundaries(report: "RefactorReport") -> None:
+def _print_what_is_left(report: "RefactorReport") -> None:
     for each in report.boundaries:
         note(f"{each.name} keeps the old name. {each.reason} To go further: {each.to_go_further}")
+    for place in report.notes:
+        note(f"Note: {place.path}:{place.line}: {place.reason}")

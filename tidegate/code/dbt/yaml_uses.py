@@ -24,6 +24,7 @@ from tidegate.code.words import word_set
 Tables = tuple[CallKey, ...]
 PROSE = word_set("description meta tags docs label")
 _TESTS = ("data_tests", "tests")
+OVERRIDDEN_BY_VERSIONS = (*_TESTS, "constraints")
 _NEED_A_COLUMN = (*_TESTS, "constraints", "dimension", "entity")
 _HOOK = re.compile(r"(pre|post)[-_]hook|sql_header")
 # Settings whose values are names of other things than columns, or words of dbt's own.
@@ -57,6 +58,7 @@ _META_FOR_TOOLS = re.compile(r"sql(_.*)?|time(stamp)?_column")
 # Those that are about the other table in a test of two, beside the arguments that name it.
 _OTHER_TABLE = ("to", "compare_model")
 _OF_OTHER_TABLE = re.compile(r"field|to_condition|compare_(expression|group_by|row_condition)")
+_OF_BOTH_TABLES = word_set("exclude_columns group_by_columns expression group_by row_condition")
 _METRIC_SQL = word_set("expression sql timestamp field")
 _KNOWN_SECTIONS = {*NODE_SECTIONS, *word_set("sources semantic_models unit_tests exposures vars")}
 _JINJA = re.compile(r"{{.*?}}", re.S)
@@ -105,11 +107,26 @@ class ColumnUse:
     """Whether it belongs to the table's own definition, rather than to a reader's."""
     neighbours: tuple[str, ...] = ()
     """For a listed column, all the names in its list."""
+    test: Node | None = None
+    """For an argument of a generic test, that test."""
 
 
 def column_uses(root: Node | None, manifest: Manifest) -> Iterator[ColumnUse]:
     """Each place in a properties file that may name a column. Hooks are SQL, and are left out."""
     return _Reader(manifest).uses(root)
+
+
+def fixture_uses(root: Node | None, manifest: Manifest) -> Iterator[ColumnUse]:
+    """The names of fixture files in unit tests, each with the tables that it mocks there."""
+    for mock, tables, _ in _Reader(manifest).mocks(root):
+        if name := child(mock, "fixture"):
+            yield _use(tables, Form.OTHER, name)
+
+
+def name_of_test(test: Node) -> str:
+    """The generic test that an entry of `data_tests` runs, with its package if that is given."""
+    name = text_of(test) or text_of(test, "test_name")
+    return name or next((text_of(key) for key, _ in pairs(test)), "")
 
 
 def settings_uses(settings: Node, tables: Tables) -> Iterator[ColumnUse]:
@@ -118,7 +135,7 @@ def settings_uses(settings: Node, tables: Tables) -> Iterator[ColumnUse]:
         key = text_of(name).removeprefix("+")
         # A mapping under a plain key is a folder, which may have the node's name.
         if key == "column_types" or key != text_of(name) or not isinstance(value, MappingNode):
-            yield from _setting_uses(key, value, tables)
+            yield from setting_uses(key, value, tables)
 
 
 def _use(tables: Tables, form: Form, node: Node, key: str = "") -> ColumnUse:
@@ -142,10 +159,8 @@ class _Reader:
         for entry in items(child(root, "semantic_models")):
             tables = self._called(text_of(entry, "model"))
             yield from _fields(entry, ("entities", "dimensions", "measures"), tables)
-        for test in items(child(root, "unit_tests")):
-            for given in items(child(test, "given")):
-                yield from self._given(given, text_of(test, "model"))
-            yield from _rows(child(test, "expect"), self._versions(text_of(test, "model")))
+        for mock, tables, is_own in self.mocks(root):
+            yield from (replace(each, is_own=is_own) for each in _rows(mock, tables))
         for key, entries in pairs(root):
             if text_of(key) not in _KNOWN_SECTIONS:
                 for entry in items(entries):
@@ -162,8 +177,10 @@ class _Reader:
                 found.append(call.arguments)
         return tuple(found)
 
-    def _versions(self, model: str) -> Tables:
+    def _versions(self, model: str, rule: Node | None = None) -> Tables:
+        taken, left = ({*map(text_of, items(child(rule, e)))} for e in ("include", "exclude"))
         versions = (each for each in self._manifest.versions if each.model == model)
+        versions = (e for e in versions if e.number in (taken or {e.number}) - left)
         return tuple((each.node_name,) for each in versions) or ((model,),)
 
     def _source(self, source: Node) -> Iterator[ColumnUse]:
@@ -178,15 +195,16 @@ class _Reader:
 
     def _node(self, entry: Node) -> Iterator[ColumnUse]:
         name = text_of(entry, "name")
-        versions = [each for each in self._manifest.versions if each.model == name]
+        versions: dict[CallKey, Node] = {
+            (self._manifest.node_name(name, text_of(each, "v")),): each
+            for each in items(child(entry, "versions"))
+        }
         for use in self._entry(entry, self._versions(name)) if name else ():
-            if versions and use.form is Form.LISTED:
-                heirs = (each for each in versions if inherits(each.entry, use.text))
-                use = replace(use, tables=tuple((each.node_name,) for each in heirs))
-            yield use
-        for version in items(child(entry, "versions")):
-            tables = ((self._manifest.node_name(name, text_of(version, "v")),),)
-            yield from self._entry(version, tables, is_enforced(entry))
+            others = {key for key, each in versions.items() if not _is_heir(each, entry, use.node)}
+            tables = tuple(each for each in use.tables if each not in others)
+            yield replace(use, tables=tables) if others else use
+        for key, version in versions.items():
+            yield from self._entry(version, (key,), is_enforced(entry))
 
     def _entry(self, entry: Node, tables: Tables, enforced: bool = False) -> Iterator[ColumnUse]:
         """What describes one table, or one of its columns."""
@@ -195,7 +213,8 @@ class _Reader:
             if key == "columns":
                 yield from self._columns(items(value), tables, enforced or is_enforced(entry))
             elif key in _TESTS:
-                yield from (use for test in items(value) for use in self._test(test, tables))
+                for test in items(value):
+                    yield from (replace(use, test=test) for use in self._test(test, tables))
             elif key == "constraints":
                 yield from (use for each in items(value) for use in self._constraint(each, tables))
             elif key == "metrics":
@@ -205,7 +224,7 @@ class _Reader:
             elif key == "config":
                 yield from self._entry(value, tables)
             elif key != "versions":
-                yield from _setting_uses(key, value, tables)
+                yield from setting_uses(key, value, tables)
 
     def _columns(self, columns: list[Node], tables: Tables, enforced: bool) -> Iterator[ColumnUse]:
         names = tuple(text_of(each, "name") for each in columns)
@@ -225,8 +244,7 @@ class _Reader:
                 yield _use(tables, Form.SQL, node, key)
 
     def _test(self, test: Node, tables: Tables) -> Iterator[ColumnUse]:
-        name = text_of(test) or text_of(test, "test_name")
-        name = name or next((text_of(key) for key, _ in pairs(test)), "")
+        name = name_of_test(test)
         yield ColumnUse(tables, Form.TEST, test, name)
         arguments = [each for each in _scalars(test, _NO_ARGUMENTS) if each[0]]
         called = [(key, self._called(text_of(node))) for key, node in arguments]
@@ -241,6 +259,9 @@ class _Reader:
                 continue
             if other and _OF_OTHER_TABLE.fullmatch(key):
                 yield replace(_use(other, Form.SQL, node, key), is_own=False)
+            elif key in _OF_BOTH_TABLES and not any(e == f"compare_{key}" for e, _ in arguments):
+                both = other if any(e == "compare_model" for e, _ in arguments) else ()
+                yield _for_both(_use(tables, form, node, key), both + unknown)
             elif key == "compare_columns":
                 yield _for_both(_use(tables, form, node, key), other + unknown)
             else:
@@ -248,11 +269,14 @@ class _Reader:
         if name.endswith("equality") and all(key != "compare_columns" for key, _ in arguments):
             yield _for_both(ColumnUse(tables, Form.ALL, test, name), other)
 
-    def _given(self, given: Node, model: str) -> Iterator[ColumnUse]:
-        if text_of(given, "input") == "this":
-            return _rows(given, self._versions(model))
-        uses = _rows(given, self._called(text_of(given, "input")))
-        return (replace(each, is_own=False) for each in uses)
+    def mocks(self, root: Node | None) -> Iterator[tuple[Node | None, Tables, bool]]:
+        """Each `given` and `expect`, with its tables and whether those are the tested model."""
+        for test in items(child(root, "unit_tests")):
+            tested = self._versions(text_of(test, "model"), child(test, "versions"))
+            for given in items(child(test, "given")):
+                is_own = text_of(given, "input") == "this"
+                yield given, tested if is_own else self._called(text_of(given, "input")), is_own
+            yield child(test, "expect"), tested, True
 
     def _unknown_entry(self, entry: Node, section: str) -> Iterator[ColumnUse]:
         """An entry that names a table by a call, such as a metric from before dbt 1.6."""
@@ -265,6 +289,17 @@ class _Reader:
             form = Form.SQL if section == "metrics" and key in _METRIC_SQL else Form.OTHER
             if not _is_one_call(text_of(node)):
                 yield replace(_use(tables, form, node, key), is_own=section == "metrics")
+
+
+def _is_heir(version: Node, model: Node, node: Node) -> bool:
+    """Whether a version takes over the part of its model's entry that holds a node."""
+
+    def holds(part: Node | None) -> bool:
+        return any(each is node for _, each in descendants(part, PROSE))
+
+    for column in filter(holds, items(child(model, "columns"))):
+        return inherits(version, text_of(column, "name"))
+    return not any(child(version, e) and holds(child(model, e)) for e in OVERRIDDEN_BY_VERSIONS)
 
 
 def is_enforced(entry: Node) -> bool:
@@ -285,7 +320,8 @@ def _setting(entry: Node, path: tuple[str, ...]) -> Node | None:
     return child(entry, "config", *path) or child(entry, *path)
 
 
-def _setting_uses(key: str, value: Node, tables: Tables) -> Iterator[ColumnUse]:
+def setting_uses(key: str, value: Node, tables: Tables) -> Iterator[ColumnUse]:
+    """The places that may name a column in the value of one setting."""
     if key == "column_types":
         yield from (_use(tables, Form.NAME, name, key) for name, _ in pairs(value))
     elif key == "meta":

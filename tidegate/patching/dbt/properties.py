@@ -222,7 +222,7 @@ class PropertiesPatch:
         if not test or not self._manifest.project.is_editable(Path(test.excerpt.file)):
             return
         codes = [test.excerpt.text, *macros.own_code_used_by(test.excerpt.text)]
-        if any(self._columns.occur_in(_sql_of(each)) for each in codes):
+        if any(self._columns.occur_in(sql_of(each)) for each in codes):
             self._edits.flag(use.node, f"The SQL of the test {use.text} names the changed column.")
 
     def _header(self, rows: Node) -> None:
@@ -253,7 +253,10 @@ class PropertiesPatch:
             if _HOOK.fullmatch(under):
                 self._hook(node, value)
             elif self._columns.occur_in(value) and table.occur_in(value) and _QUERY.search(value):
-                self._edits.doubt(node, "This SQL may read the changed column.")
+                self._other_query(under, node)
+
+    def _other_query(self, key: str, node: Node) -> None:
+        self._edits.doubt(node, f"The SQL under `{key}` may read the changed column.")
 
     def _hook(self, node: Node, value: str) -> None:
         if any(each.is_broken_by_hook(value) for each in self._models.values()):
@@ -278,7 +281,7 @@ class PropertiesPatch:
             yield from (Problem.unknown(FindingKind.CLASH, start, reason) for start in starts)
 
 
-def _sql_of(macro: str) -> str:
+def sql_of(macro: str) -> str:
     """A macro's code without comments, and without its parameters, whose names are no columns."""
     signature, _, body = without_comments(macro).partition("%}")
     parameters = set(re.findall(r"[(,]\s*(\w+)", signature))

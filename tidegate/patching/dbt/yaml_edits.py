@@ -101,6 +101,11 @@ class YamlEdits:
         self.splices[Splice(at, at, ending + line)] = None
         return True
 
+    def result(self) -> FileResult:
+        """The edits and problems so far."""
+        result = FileResult(tuple(self.splices), tuple(self.problems), "checked", METHOD)
+        return FileResult() if result.is_clear else result
+
     def take(self, result: FileResult) -> None:
         """Adopt the edits and problems that another patcher has for a part of the text."""
         self.splices |= dict.fromkeys(result.splices)

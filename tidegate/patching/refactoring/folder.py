@@ -11,6 +11,7 @@ from tidegate.patching.folder import index_for
 from tidegate.patching.refactoring.boundaries import STAGE_IT, Stop
 from tidegate.patching.refactoring.ddl import add_migrations
 from tidegate.patching.refactoring.draft import Draft
+from tidegate.patching.refactoring.mentions import Mentions
 from tidegate.patching.refactoring.model import (
     Boundary,
     BoundaryKind,
@@ -65,7 +66,7 @@ def _refactor(
     for location, visit in walk.visits.items():
         draft.apply(location, visit.result)
     tables = list(walk.tables.values())
-    follow_in_yaml(draft, request, tables)
+    stops = follow_in_yaml(draft, request, tables)
     others = OtherReaders(draft, request)
     for table in tables:
         settled = origin.settled if table in origin.tables else frozenset()
@@ -74,17 +75,19 @@ def _refactor(
     files = draft.files()
     visited = (each for each, visit in walk.visits.items() if visit.settled)
     paths = {each.path for each in files}
+    notes = [each for each in others.found.notes if each.path not in paths]
+    notes += Mentions(draft, request, tables).notes() if files else ()
     report = RefactorReport(
         files=files,
         files_searched=len(index.own_files),
         readers=tuple(sorted({*map(index.files.path, visited), *others.found.readers})),
-        notes=tuple({e.path: e for e in others.found.notes if e.path not in paths}.values()),
+        notes=tuple({e.path: e for e in notes}.values()),
         remarks=origin.remarks if files else (),
         tables=tuple(_described(each, index) for each in tables) if files else (),
         boundaries=(*_boundaries(index, walk, others), *views),
         defines_table=origin.tables[0].location is not None,
     )
-    return report, _stops_for(others.handed_over)
+    return report, stops | _stops_for(others.handed_over)
 
 
 def _stops_for(handed_over: list[tuple[RefactoredTable, str]]) -> dict[Path, Stop]:
@@ -122,10 +125,13 @@ def _boundaries(index: ProjectIndex, walk: Walk, others: OtherReaders) -> Iterat
     for location, result in sorted((edited | others.edited).items()):
         path, visit = index.files.path(location), walk.visits.get(location)
         stop = visit and visit.stop
-        kind, reason, further = stop or (_IN_A_SNAPSHOT if result.creates else _IN_OTHER_CODE)
-        if result.splices:
+        kind, reason, further = stop or _IN_OTHER_CODE
+        if len(result.splices) > len(result.creates):  # a snapshot in YAML has one of each
             name = stem_of(location) if stop else path
             yield Boundary(path=path, name=name, kind=kind, reason=reason, to_go_further=further)
+    kind, reason, further = _IN_A_SNAPSHOT
+    for name, path in sorted(others.snapshots.items()):
+        yield Boundary(path=path, name=name, kind=kind, reason=reason, to_go_further=further)
 
 
 def _described(table: RefactoredTable, index: ProjectIndex) -> TableChange:

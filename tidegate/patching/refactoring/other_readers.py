@@ -5,19 +5,21 @@ from collections.abc import Iterator, Set
 from functools import cached_property
 from pathlib import Path
 
-from tidegate.code.dbt.package import PROJECT_FILE, suffix_of
-from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose
+from tidegate.code.dbt.calls import table_calls
+from tidegate.code.dbt.package import PROJECT_FILE, YAML_SUFFIXES, suffix_of
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import SourceFile
-from tidegate.code.words import Words
+from tidegate.code.words import Words, words_in
 from tidegate.patching.folder import Found, ProjectPatcher, ReportBuilder
 from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.refactoring.draft import Draft
-from tidegate.patching.refactoring.properties import yaml_files
+from tidegate.patching.refactoring.mentions import is_plain_text
 from tidegate.patching.refactoring.tables import RefactoredTable
+from tidegate.patching.refactoring.yaml_files import yaml_files
+from tidegate.patching.refactoring.yaml_queries import within_queries, words_of_queries
 
-_RUNS_SQL = re.compile("hook|on-run-|relation:")
+_GENERIC_TEST = re.compile(r"{%-?\s*(test\s|macro\s+test_)")
 
 
 class OtherReaders:
@@ -30,13 +32,15 @@ class OtherReaders:
         self._columns = changed_columns(request)
         self.found = Found()
         self.edited: dict[Path, FileResult] = {}
+        self.snapshots: dict[str, str] = {}
+        """The snapshots in YAML that now read a model which keeps their names, with paths."""
         self.handed_over: list[tuple[RefactoredTable, str]] = []
         """The path of each reader that needs a person, after the table that it reads."""
 
     def patch(self, table: RefactoredTable, templates: list[Path], settled: Set[Path]) -> None:
         """Patch some templates for a table, and any other reader of it that is not `settled`."""
         names = Words(word for each in table.found.lookups for word in each.spellings)
-        only = {*templates, *self._beside_queries(names), *self._outside_dbt(table, names)}
+        only = {*templates, *self._beside_queries(table), *self._outside_dbt(table, names)}
         only -= settled
         if not only:
             return
@@ -46,7 +50,10 @@ class OtherReaders:
         results: dict[Path, FileResult] = {}
 
         def patch(file: SourceFile) -> FileResult:
-            return results.setdefault(file.location, patcher.patch(file))
+            result = patcher.patch(file)
+            if file.location in self._with_sql and suffix_of(file.location) in YAML_SUFFIXES:
+                result = within_queries(result, file.text)
+            return results.setdefault(file.location, result)
 
         report = ReportBuilder(index.files, found.name.table)
         for location in patcher.patchers:
@@ -58,6 +65,8 @@ class OtherReaders:
             if result.splices and not result.problems:
                 self._draft.apply(location, result)
                 self.edited[location] = result
+                names_given = (new.stem.rpartition("_input")[0] for new, _ in result.creates)
+                self.snapshots |= dict.fromkeys(names_given, index.files.path(location))
         self.found.extend(report.found)
 
     def _outside_dbt(self, table: RefactoredTable, names: Words) -> list[Path]:
@@ -67,11 +76,10 @@ class OtherReaders:
         spells = (text is None or names.occur_in(text) for text in texts.values())
         return list(texts) if is_asked_about or self._names_a_column or any(spells) else []
 
-    def _beside_queries(self, names: Words) -> Iterator[Path]:
-        """dbt's hooks, snapshots in YAML, fixtures, and YAML that cannot be read."""
-        for location, text in self._with_sql.items():
-            if suffix_of(location) == ".csv" or names.occur_in(text):
-                yield location
+    def _beside_queries(self, table: RefactoredTable) -> Iterator[Path]:
+        """dbt's hooks, snapshots in YAML, generic tests, and YAML that cannot be read."""
+        names = words_in(" ".join(word for each in table.found.lookups for word in each.spellings))
+        return (each for each, words in self._with_sql.items() if not names.isdisjoint(words))
 
     @cached_property
     def _other_code(self) -> dict[Path, str | None]:
@@ -82,7 +90,7 @@ class OtherReaders:
             for each in index.own_files
             if each not in of_dbt and each.name != PROJECT_FILE
             if kind_of(each) is not FileKind.NOT_CODE and not index.dbt_holding(each)
-            if each not in index.migrations
+            if each not in index.migrations and not is_plain_text(each, index.files)
         }
 
     @cached_property
@@ -90,17 +98,16 @@ class OtherReaders:
         return any(self._columns.occur_in(each or "") for each in self._other_code.values())
 
     @cached_property
-    def _with_sql(self) -> dict[Path, str]:
-        found = {}
+    def _with_sql(self) -> dict[Path, set[str]]:
+        """The files in which SQL runs beside dbt's queries, each with the words of that SQL."""
+        found, text_of = {}, self._index.files.text
         for manifest in self._index.dbt:
             for location in yaml_files(manifest):
-                text = self._index.files.text(location)
-                if _RUNS_SQL.search(text) or (self._columns.occur_in(text) and _is_invalid(text)):
-                    found[location] = text
-            for location in manifest.project.files(["test"], ".csv"):
-                if self._columns.occur_in(text := self._index.files.text(location)):
-                    found[location] = text
-        return found
+                found[location] = words_of_queries(text_of(location), manifest, self._columns)
+        for location in self._macros:
+            if _GENERIC_TEST.search(text := text_of(location)) and table_calls(text):
+                found[location] = words_in(text)
+        return {location: words for location, words in found.items() if words}
 
     @cached_property
     def _macros(self) -> set[Path]:
@@ -110,11 +117,3 @@ class OtherReaders:
             e for each in packages if not each.is_installed for e in each.files(["macro"], ".sql")
         )
         return set(files)
-
-
-def _is_invalid(text: str) -> bool:
-    try:
-        compose(text)
-    except InvalidYaml:
-        return True
-    return False

@@ -1,65 +1,129 @@
 """Has dbt's YAML follow the tables whose columns have changed."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from tidegate.code.dbt.calls import CallKey
-from tidegate.code.dbt.lookup import TableLookup
-from tidegate.code.dbt.manifest import Manifest
-from tidegate.code.dbt.package import PROJECT_FILE, YAML_SUFFIXES, suffix_of
-from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose
-from tidegate.code.files import Unreadable
-from tidegate.core.changes import Change
+from tidegate.code.dbt.yaml_nodes import Node, text_of
+from tidegate.code.dbt.yaml_uses import ColumnUse, Form, name_of_test
+from tidegate.code.words import Words
 from tidegate.patching.dbt.properties import PropertiesPatch
 from tidegate.patching.dbt.renderer import ChangeRenderer
-from tidegate.patching.model import PatchRequest, changed_columns
+from tidegate.patching.dbt.yaml_edits import renamed
+from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
+from tidegate.patching.refactoring.boundaries import Stop
+from tidegate.patching.refactoring.comparisons import (
+    WITH_ALIASES,
+    align_compared_tables,
+    is_compared,
+)
+from tidegate.patching.refactoring.doc_blocks import rename_doc_blocks
 from tidegate.patching.refactoring.draft import Draft
+from tidegate.patching.refactoring.fixtures import follow_in_fixtures, patch_mock
+from tidegate.patching.refactoring.project_settings import follow_in_settings
+from tidegate.patching.refactoring.shared_sql import follow_in_shared_sql
 from tidegate.patching.refactoring.tables import RefactoredTable
+from tidegate.patching.refactoring.unsharing import expand_aliases, separate_versions
+from tidegate.patching.refactoring.yaml_files import ProjectYaml
 
 
-class _TablesLookup(TableLookup):
-    """Several tables with the same changes. To YAML, which joins none of them, they are one."""
+def follow_in_yaml(
+    draft: Draft, request: PatchRequest, tables: Sequence[RefactoredTable]
+) -> dict[Path, Stop]:
+    """Edit what describes, tests or mocks the tables, in every dbt project.
 
-    def __init__(self, first: TableLookup, keys: dict[CallKey, str]) -> None:
-        super().__init__(first.names, first.name)
-        self.keys = keys
-
-
-def follow_in_yaml(draft: Draft, request: PatchRequest, tables: Sequence[RefactoredTable]) -> None:
-    """Edit what describes, tests or mocks the tables, in every dbt project."""
-    for number, manifest in enumerate(draft.original.dbt):
-        for group, changes in _by_change(tables).items():
-            lookups = [tables[each].found.lookups[number] for each in group]
-            keys = {key: doubt for each in lookups for key, doubt in each.keys.items()}
-            if keys:
-                asked = request.replace(table=str(lookups[0].name), changes=tuple(changes))
-                renderer = ChangeRenderer(_TablesLookup(lookups[0], keys), asked)
-                _edit(draft, renderer, yaml_files(manifest))
-
-
-def yaml_files(manifest: Manifest) -> list[Path]:
-    """The YAML of a project and of its local packages."""
-    own = (each for each in manifest.project.packages if not each.is_installed)
-    listed = (e for package in own for e in package.kinds if suffix_of(e) in YAML_SUFFIXES)
-    return [manifest.project.folder / PROJECT_FILE, *dict.fromkeys(listed)]
+    Returns the models for whose sake a file was handed over, and that could keep their names.
+    """
+    stops: dict[Path, Stop] = {}
+    for number in range(len(draft.original.dbt)):
+        project = ProjectYaml(draft, request, tables, number)
+        if not project.changed:
+            continue
+        expand_aliases(project)
+        separate_versions(project)
+        rename_doc_blocks(project)
+        follow_in_shared_sql(project)
+        follow_in_settings(project)
+        follow_in_fixtures(project)
+        for renderer in project.groups():
+            _edit_properties(project, renderer)
+        align_compared_tables(project)
+        stops |= project.stops
+    return stops
 
 
-def _by_change(tables: Sequence[RefactoredTable]) -> dict[tuple[int, ...], list[Change]]:
-    """The changes that exactly the same tables have, under the places of those tables."""
-    groups: dict[tuple[int, ...], list[Change]] = defaultdict(list)
-    for change in dict.fromkeys(change for each in tables for change in each.changes):
-        groups[tuple(n for n, each in enumerate(tables) if change in each.changes)].append(change)
-    return groups
+def _edit_properties(project: ProjectYaml, renderer: ChangeRenderer) -> None:
+    words = Words([*(each.column for each in renderer.request.changes), "equality"])
+    for location, text, root in project.trees(words):
+        patch = _Properties(renderer, {}, text, lambda *_: FileResult())
+        project.draft.apply(location, patch.result(root))
+        path = project.draft.original.files.path(location)
+        project.stop_at(patch.stuck, f"{path} names its column in a way that cannot be edited.")
 
 
-def _edit(draft: Draft, renderer: ChangeRenderer, files: Iterable[Path]) -> None:
-    columns = changed_columns(renderer.request)
-    for location in files:
-        with suppress(InvalidYaml, Unreadable):  # the patcher reports those
-            text = draft.read(location).text
-            if columns.occur_in(text) or "equality" in text:
-                patch = PropertiesPatch(renderer, {}, text, lambda *_: FileResult())
-                draft.apply(location, patch.result(compose(text)))
+class _Properties(PropertiesPatch):
+    """Patches a file in which nothing else has to be done for hooks, settings and comparisons."""
+
+    @cached_property
+    def stuck(self) -> set[CallKey]:
+        """The tables for whose sake the file needs a person."""
+        return set()
+
+    @property
+    def _only_renames(self) -> bool:
+        return len(self._renderer.request.renames) == len(self._changes)
+
+    def _judge(self, use: ColumnUse) -> None:
+        before = len(self._edits.problems)
+        if not (self._only_renames and is_compared(use)):
+            super()._judge(use)
+        elif use.form is not Form.ALL and use.tables[0] in self._lookup.keys:
+            self._edit(use)  # the other table is given the tested one's names
+        if self._only_renames and len(self._edits.problems) > before:
+            self.stuck.update(use.tables)
+
+    def _edit(self, use: ColumnUse) -> None:
+        if use.form is Form.QUERY:
+            start = use.node.start_mark.index
+            start += self._text[start] in "'\""
+            query = self._text[start : use.node.end_mark.index]
+            self._edits.take(patch_mock(query, start, self._renderer.request))
+        else:
+            super()._edit(use)
+
+    def _unknown(self, use: ColumnUse) -> None:
+        """An argument is SQL if its test puts it outside quotes. A setting is if it is the name."""
+        test = use.test and self._manifest.macros.generic_test(
+            name_of_test(use.test).split(".")[-1]
+        )
+        if not use.is_own or not self._only_renames:
+            super()._unknown(use)
+        elif test and (places := _places_of(use.key, test.excerpt.text)):
+            if "bare" in places:
+                self._edits.expression(use.node)
+        elif (test or not use.test) and renamed(text_of(use.node), self._changes):
+            self._edits.name(use.node)
+        else:
+            super()._unknown(use)
+
+    def _generic_test(self, use: ColumnUse) -> None:
+        if not self._only_renames:
+            super()._generic_test(use)
+
+    def _project_settings(self, root: Node | None) -> None:
+        if not self._only_renames:
+            super()._project_settings(root)
+
+    def _other_query(self, key: str, node: Node) -> None:
+        if not (key == "compare_model" and text_of(node).startswith(WITH_ALIASES)):
+            super()._other_query(key, node)
+
+
+def _places_of(parameter: str, macro: str) -> set[str]:
+    """Whether a macro writes a parameter into its SQL `bare`, `quoted`, both or neither."""
+    written = re.finditer(rf"{{{{-?\s*{re.escape(parameter)}\s*-?}}}}", macro)
+    lines = (macro[: each.start()].rpartition("\n")[2] for each in written)
+    return {"quoted" if each.count("'") % 2 else "bare" for each in lines}
