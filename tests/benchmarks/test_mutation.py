@@ -5,8 +5,11 @@ import shutil
 import pytest
 
 from tests.benchmarks.mutation.__main__ import main
+from tests.benchmarks.mutation.deployed import DeployedProject
+from tests.benchmarks.mutation.refactoring import ALIAS, LOST, WRONG, mutations, try_mutation
 from tests.unit.patching.sql.cases import FIXTURES
 from tidegate.patching.model import PatchReport
+from tidegate.patching.refactoring.boundaries import Boundaries
 
 
 @pytest.fixture
@@ -31,3 +34,31 @@ def test_it_catches_a_patcher_that_does_nothing(folder, capsys, monkeypatch):
 
     assert main(folder)
     assert "silently wrong: star.sql" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_the_refactoring_mode_catches_lost_history_and_needless_aliases(tmp_path, monkeypatch):
+
+    files = {
+        "dbt_project.yml": "name: shop\nprofile: shop\n",
+        "seeds/raw.csv": "id,cents\n" + "".join(f"{n},{n * 7}\n" for n in range(20)),
+        "models/base.sql": "select id, cents as amount from {{ ref('raw') }}",
+        "models/middle.sql": "select id, amount from {{ ref('base') }}",
+        "models/mart.sql": "select id, amount from {{ ref('middle') }}",
+    }
+    for path, text in files.items():
+        (tmp_path / "shop" / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "shop" / path).write_text(text)
+    project = DeployedProject(tmp_path / "shop", tmp_path, seed=1)
+    [mutation] = (e for e in mutations(project) if (e.table, e.column) == ("base", "amount"))
+
+    assert project.made_incremental == ["model.shop.mart"]
+    assert project.before.tables["model.shop.mart"].rows.total() == 20
+    assert project.before.tables["model.shop.middle"].rows.total() == 18
+    sound = try_mutation(project, mutation)
+    assert sound == {"Renames": 1, "No person": 1, "Tables changed": 2, "Stopped at history": 1}
+
+    monkeypatch.setattr(Boundaries, "stored_as", lambda *_: "")
+    assert try_mutation(project, mutation).keys() >= {WRONG, LOST}
+    monkeypatch.setattr(Boundaries, "at", lambda *_: ("exposure", "", ""))
+    assert ALIAS in try_mutation(project, mutation)

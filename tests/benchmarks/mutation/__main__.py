@@ -33,10 +33,12 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", metavar="TEXT", help="try mutations that hold TEXT")
     parser.add_argument("--refactor", action="store_true", help="rename columns of dbt models")
+    parser.add_argument("--as-published", action="store_true", help="add no stored history")
     options = parser.parse_args(arguments)
     if options.refactor:
         refactoring = importlib.import_module(f"{__package__}.refactoring")
-        return refactoring.run(options.folders, lambda found: drawn(found, options), options.seed)
+        seed = None if options.as_published else options.seed
+        return refactoring.run(options.folders, lambda found: drawn(found, options), seed)
     modes = ["with", "without"] if options.schema == "both" else [options.schema]
     runs: dict[str, list[Outcome]] = {}
     for folder in (each.resolve() for each in options.folders):

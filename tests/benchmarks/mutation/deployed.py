@@ -46,9 +46,12 @@ class Build:
 
 
 class DeployedProject:
-    """Some models are made incremental and some get a snapshot. Then the inputs lose rows."""
+    """Some models are made incremental and some get a snapshot. Then the inputs lose rows.
 
-    def __init__(self, folder: Path, scratch: Path, seed: int) -> None:
+    With no seed to draw those by, the models stay as they were published.
+    """
+
+    def __init__(self, folder: Path, scratch: Path, seed: int | None) -> None:
         self.root = shutil.copytree(folder, scratch / "project", ignore=_GENERATED)
         self._scratch, self._saved = scratch, scratch / "saved"
         given = next(self.root.glob("*.duckdb"), None)
@@ -60,9 +63,11 @@ class DeployedProject:
         (scratch / "profiles.yml").write_text(json.dumps(target))
         self._let_tests_warn()
         self.made_incremental: list[str] = []
-        first = self._build("--resource-types", "seed", "model", "snapshot")
-        self._add_history(first, random.Random(seed))
-        self._build("--resource-types", "model", "snapshot")
+        self._build("--resource-types", "seed")  # first, since a source may be a seed's table
+        first = self._build("--resource-types", "model", "snapshot")
+        if seed is not None:
+            self._add_history(first, random.Random(seed))
+            self._build("--resource-types", "model", "snapshot")
         self._thin_the_inputs(first.manifest)
         self.before = self._build("--exclude-resource-types", "seed")
         shutil.copyfile(self._database, self._saved)
@@ -92,10 +97,12 @@ class DeployedProject:
         target = ("--target-path", str(self._scratch / "target"))
         manifest = run_dbt(self.root, self._scratch, "parse", *target)
         done = run_dbt(self.root, self._scratch, "build", *target, *options, manifest=manifest)
+        done = [each for each in done if each.status != "no-op"]
         results = {each.node.unique_id: (str(each.status), each.failures or 0) for each in done}
         errors = {e.node.unique_id: e.message for e in done if e.status in ("error", "fail")}
         with duckdb.connect(self._database) as connection:
             connection.execute("set threads = 1")
+            errors |= dict(_semantic_errors(connection, manifest))
             tables = {key: _read(connection, node) for key, node in built_nodes(manifest).items()}
         return Build(manifest, results, errors, {key: each for key, each in tables.items() if each})
 
@@ -163,6 +170,17 @@ def _read(connection: duckdb.DuckDBPyConnection, node) -> Table | None:
     except duckdb.Error:
         return None
     return Table(tuple(names), Counter(rows))
+
+
+def _semantic_errors(connection: duckdb.DuckDBPyConnection, manifest) -> Iterator[tuple[str, str]]:
+    """dbt does not execute the expressions of semantic models."""
+    for key, model in manifest.semantic_models.items():
+        table = relation(manifest.nodes[model.depends_on_nodes[0]])
+        for each in (*model.entities, *model.dimensions, *model.measures):
+            try:
+                connection.execute(f"describe select {each.expr or each.name} from {table}")
+            except duckdb.Error as error:
+                yield f"{key}.{each.name}", f"{key}: {error}"
 
 
 def _best_key(table: Table) -> tuple[str, bool] | None:

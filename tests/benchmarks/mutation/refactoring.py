@@ -29,7 +29,7 @@ Faults = Iterator[tuple[str, str]]
 
 
 def run(
-    folders: Sequence[Path], draw: Callable[[list[Mutation]], list[Mutation]], seed: int
+    folders: Sequence[Path], draw: Callable[[list[Mutation]], list[Mutation]], seed: int | None
 ) -> int:
     """Print the figures. Gives 1 if any rename has a fault other than a hand-over."""
     rows: dict[str, Counter[str]] = defaultdict(Counter)
@@ -147,8 +147,11 @@ def _needless_aliases(
     exposed = {key for each in manifest.exposures.values() for key in each.depends_on_nodes}
     patched = {each.path: each.patched.decode() for each in report.patched}
     clashes = {each.path for each in report.boundaries if each.kind == "clash"}
+    outside = {each.path for each in report.boundaries if each.kind == "outside reader"}
     for key, node in built_nodes(manifest).items():
         path = node.original_file_path
+        if path in outside and _is_queried_outside_dbt(project, node.name):
+            continue
         is_promised = node.config.contract.enforced and (node.access == "public" or node.version)
         if path not in patched or keeps_history(node) or is_promised or key in exposed:
             continue
@@ -162,10 +165,16 @@ def _needless_aliases(
             yield ALIAS, path
 
 
+def _is_queried_outside_dbt(project: DeployedProject, model: str) -> bool:
+    query = re.compile(rf"\b(from|join)\s+(\S+\.)?{re.escape(model)}\b".encode(), re.I)
+    files = (e for e in project.root.rglob("*") if e.suffix not in (".sql", ".md") and e.is_file())
+    return any(query.search(each.read_bytes()) for each in files)
+
+
 def _summary(project: DeployedProject) -> str:
     before, nodes = project.before, built_nodes(project.before.manifest)
     stored = ", ".join(node.name for node in nodes.values() if keeps_history(node))
-    lines = [f"{len(before.tables)} relations, with history in {stored}."]
+    lines = [f"{len(before.tables)} relations, with history in {stored or 'none'}."]
     lines += [f"  {key} fails already: {text}" for key, text in before.errors.items()]
     lines += [f"  {key} has other rows in each build" for key in sorted(project.unstable)]
     return "\n".join(lines)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 from tidegate.code.dbt.manifest import config_calls
 from tidegate.code.dbt.messages import in_plain_words, unknown_macro
@@ -24,6 +25,8 @@ from tidegate.patching.refactoring.renderer import RefactoringRenderer
 from tidegate.patching.refactoring.script import METHOD, Outputs, ScriptRefactoring, in_step
 from tidegate.patching.refactoring.tables import Changes
 
+_MOST_STRINGS = 6
+"""Each choice among a template's strings costs a proof."""
 _ASSUMED = "It takes all of a table whose columns are unknown, and is assumed to have these."
 _SETTINGS_METHOD = "Its settings follow the new names; no query proves that."
 _NAMES_COLUMNS = {*COLUMN_SETTINGS, *HOOKS, "indexes", "column_types"}
@@ -143,8 +146,8 @@ class TemplateRefactoring:
                 for splice in splices
                 for mapped in source_map.to_source([splice]) or ()
             ]
-            for splices in (disjoint(found), disjoint([*found, *self._in_arguments()])):
-                if splices not in tried:
+            for strings in _choices(list(self._in_arguments())):
+                if (splices := disjoint([*found, *strings])) not in tried:
                     tried.add(splices)
                     yield splices
 
@@ -233,3 +236,10 @@ class TemplateRefactoring:
         excerpt = self._template.excerpt
         offset = source_map_of(excerpt, text).source_offset(problem.offset, excerpt.start)
         return replace(problem, offset=offset, reason=in_plain_words(problem.reason))
+
+
+def _choices(strings: list[Splice]) -> Iterator[Sequence[Splice]]:
+    """None, all, and then some of them, since a string may mean another table's column."""
+    yield from ((), strings)
+    for size in range(1, len(strings)) if len(strings) <= _MOST_STRINGS else ():
+        yield from combinations(strings, size)

@@ -53,3 +53,17 @@ def test_a_boundary_says_that_jinja_writes_the_name(tmp_path):
 
     [boundary] = refactored(tmp_path).boundaries
     assert boundary.reason == "Jinja or a macro writes the name amount for it."
+
+
+def test_only_the_string_that_means_the_renamed_column_follows(tmp_path):
+    macro = """{% macro all_but(table, alias, left_out) %}
+        {% for each in adapter.get_columns_in_relation(table) if each.name != left_out %}
+        , {{ alias }}.{{ each.name }} as {{ alias }}_{{ loop.index }}{% endfor %}{% endmacro %}"""
+    query = (
+        "select 1 as one {{ all_but(ref('base'), 'b', '%s') }}"
+        " {{ all_but(ref('other'), 'o', 'amount') }} from @base b, @other o"
+    )
+    models(tmp_path, {"macros/all_but.sql": macro}, mart=query % "amount")
+
+    assert refactored(tmp_path).boundaries == ()
+    assert model(tmp_path, "mart") == query % "total"
