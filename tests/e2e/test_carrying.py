@@ -19,7 +19,6 @@ def test_a_staged_rename_across_two_repositories_needs_one_round_of_approval(wor
     builder, reader = world.repository({"orders.sql": built}), world.repository()
     first = world.change(*RENAME)
     shown = world.tidegate("show", world.run_id).stdout
-    print(shown)
     for text in (" ".join(shown.split()), str(world.jira.tickets()[0].description)):
         assert "also approves what follows: migrate" in text
         assert "also vouches" in text
@@ -37,7 +36,6 @@ def test_a_staged_rename_across_two_repositories_needs_one_round_of_approval(wor
     world.ingest(RENAMED | {"note": "text"})
 
     assert world.ended()["state"] == "completed"
-    print(world.tidegate("show", world.run_id).stdout)
     assert len(logged(world, "approve_accepted")) == 1
     assert [(e["phase"], e["from_digest"]) for e in logged(world, "approval_carried")] == [
         ("migrate", first["plan_digest"]),
@@ -78,12 +76,21 @@ def test_a_consumer_that_appears_in_the_notice_period_takes_the_carried_approval
     assert (run["approval"], "appeared" in run["approval_not_carried"]) == (None, True)
 
 
-def test_a_merged_repair_keeps_its_approval_when_an_unrelated_column_is_added(world):
+@pytest.mark.parametrize(
+    "columns",
+    [
+        RENAMED | {"note": "text"},
+        RENAMED | {"placed_on": "text"},
+        {name: kind for name, kind in RENAMED.items() if name != "customer"},
+    ],
+    ids=["added", "retyped", "dropped"],
+)
+def test_a_merged_repair_keeps_its_approval_when_an_unrelated_column_changes(world, columns):
     first, second = world.repository(), world.repository()
     digest = world.drift()["plan_digest"]
     assert world.decide("approve")["accepted"]
     merge_the_open_one(world, first)
-    world.ingest(RENAMED | {"note": "text"})
+    world.ingest(columns)
     world.gitea.merge(second, 1)
 
     run = world.ended()

@@ -208,12 +208,15 @@ def reminded(kind, prepare):
     return Story(f"{kind}-reminded", with_reminders, steps, end, 7, unfaulted=("start", "cancel"))
 
 
+def has_contract_open(run):
+    return run.migration.phase == "contract" and awaits("the merge of")(run)
+
+
 START = Step("start", start, awaits("approval"))
 APPROVE = Step("approve", approve, awaits("the merge of"))
 UP_TO_MIGRATE = (
     Step("merge expand", merge, awaits("DataHub to show")),
-    Step("deploy", deploy(BEFORE | {"amount_eur": "numeric"}), awaits("approval of the migrate")),
-    Step("approve migrate", approve, awaits("the merge of")),
+    Step("deploy", deploy(BEFORE | {"amount_eur": "numeric"}), awaits("the merge of")),
 )
 
 STORIES = (
@@ -252,8 +255,7 @@ STORIES = (
             START,
             APPROVE,
             *UP_TO_MIGRATE,
-            Step("merge migrate", merge, awaits("approval of the contract")),
-            Step("approve contract", approve, awaits("the merge of")),
+            Step("merge migrate", merge, has_contract_open),
             Step("merge contract", merge, awaits("DataHub to show")),
             Step("remove", deploy(RENAMED)),
         ),

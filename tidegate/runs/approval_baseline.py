@@ -80,6 +80,10 @@ class _ExpectedChanges:
         match difference.fact, how:
             case "schema", "added" | "changed" if self._is_unrelated(item.key):
                 return True
+            case "schema", "removed" if self.run.key.kind == "drift" and self._is_unrelated(
+                item.key
+            ):
+                return True  # it becomes one of the run's changes, and the plan judges it
             case "schema", "added":
                 return _within(item.key, filter(None, self.successors.values()))
             case "schema", "changed":
@@ -99,7 +103,8 @@ class _ExpectedChanges:
     def _is_unrelated(self, column: str) -> bool:
         """Should such a column alter the edits, the plan's digest says so."""
         watched = watched_columns(self.successors)
-        return not (self.run.rests_on_all_columns or _within(column, watched))
+        was_known = self.before.by_name["schema"].count > 0
+        return was_known and not (self.run.rests_on_all_columns or _within(column, watched))
 
     def _is_carried(self, label: FactItem) -> bool:
         held = (*self.before.by_name["terms"].items, *self.now.by_name["terms"].items)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from tidegate.catalog.impact.model import Assessment, ValidationCheck
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
@@ -111,6 +113,8 @@ class Plan(Value):
     assessment: Assessment | None = None
     dossier: dict[str, Any] | None = None
     """A change's evidence report, as JSON. It is no part of the digest."""
+    changes: list[list[str]] = Field(default=[], exclude_if=lambda changes: not changes)
+    """Those that the digest names. One that came after the approval and broke nothing is not."""
     boundaries: tuple[Boundary, ...] = ()
     """Where a direct change stops."""
 

@@ -54,15 +54,21 @@ def compose_plan(
     findings = [finding for each, found in latest for finding in code_findings(each, found)]
     if run.readers_must_move:
         findings += lineage_findings(impact, covered)
-    subject: list[object] = [run.dataset.urn, normalised(run.changes), sorted(affected)]
+    findings = [finding for finding in findings if finding.id not in waived]
     # An answer to the plan as it stood before its facts changed must not fit it any more.
     shifts = [run.footing.shifts] if run.footing and run.footing.shifts else []
+    terms = [sorted(affected), *run.approval_terms(_edits(run, analyses)), *shifts]
+    changes = normalised(run.changes)
+    if earlier and run.approvals and _only_adds_harmless(changes, findings, earlier):
+        is_same = digest_of([run.dataset.urn, earlier.changes, *terms]) == earlier.digest
+        changes = earlier.changes if is_same else changes
     return Plan(
-        digest=digest_of([*subject, *run.approval_terms(_edits(run, analyses)), *shifts]),
+        digest=digest_of([run.dataset.urn, changes, *terms]),
+        changes=changes,
         impact=impact,
         affected=tuple(sorted(affected)),
         covered=tuple(sorted(covered)),
-        findings=tuple(finding for finding in findings if finding.id not in waived),
+        findings=tuple(findings),
         assessment=assessment,
     )
 
@@ -155,6 +161,14 @@ def covered_consumers(run: Run, impact: Impact, reports: Mapping[str, PatchRepor
     """The direct consumers whose code the patcher has read."""
     readings = CodeReadings(run.dataset, impact, reports, run.columns)
     return {each.urn for each in impact.consumers if each.direct and readings.has_code_of(each)}
+
+
+def _only_adds_harmless(
+    changes: list[list[str]], findings: Iterable[RunFinding], earlier: Plan
+) -> bool:
+    """Whether the earlier plan's changes all stand, and any others need nobody."""
+    known = {each.id for each in earlier.findings}
+    return all(e in changes for e in earlier.changes) and all(e.id in known for e in findings)
 
 
 def _edits(run: Run, analyses: RepoAnalyses) -> list[list[str]]:

@@ -19,6 +19,7 @@ from tidegate.runs.approval_baseline import (
     progress_digest,
     unexpected_differences,
 )
+from tidegate.runs.keys import RunKey
 from tidegate.runs.messages import JudgedMessage, Message
 from tidegate.runs.plan import PlanSummary
 
@@ -105,6 +106,7 @@ def test_ten_thousand_consumers_take_little_room_and_a_change_is_still_named():
 def run_in(phase):
     outlook = ChangeAnalysisSummary(appraisal="", score=0, level="low")
     return (ChangeRun if phase else DriftRun).model_construct(
+        key=RunKey(kind="change" if phase else "drift", name="t", fingerprint="f", version=1),
         changes=(Rename(column="amount", new_name="amount_eur"),),
         migration=phase and Migration(outlook=outlook, phases=(phase,)),
     )
@@ -144,6 +146,7 @@ def test_an_added_column_surprises_where_the_plan_rests_on_all_of_them():
     pinning = run_in("pin").replace(proposals=change("pin", pull="open").proposals)
     for run in (pinning, run_in(None).replace(changes=())):
         assert unexpected_differences(run, {}, facts(), wider)
+    assert unexpected_differences(run_in(None), {}, facts(columns={}), wider)
 
 
 def test_a_run_looks_only_under_an_approval_and_at_a_bounded_rate():
