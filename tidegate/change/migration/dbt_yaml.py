@@ -30,6 +30,7 @@ from tidegate.code.dbt.yaml_nodes import (
     span_of,
     text_of,
 )
+from tidegate.code.dbt.yaml_removal import last_line_end
 from tidegate.code.edits import Splice, apply_splices, line_end
 from tidegate.code.files import read_source
 from tidegate.code.problems import Problem
@@ -170,7 +171,7 @@ def _append_to(text: str, owner: Node, key: str, block: str) -> Splice:
     listed = child(owner, key)
     if listed is None and isinstance(owner, MappingNode) and not owner.flow_style:
         margin = " " * next(pairs(owner))[0].start_mark.column
-        end, block = _end(text, owner), f"{key}:\n{indent(block, '  ')}"
+        end, block = last_line_end(text, owner), f"{key}:\n{indent(block, '  ')}"
     elif (
         isinstance(listed, SequenceNode)
         and not listed.flow_style
@@ -256,19 +257,7 @@ def _lines(text: str, item: Node) -> tuple[int, int]:
     dash = re.compile(r"^[ ]*-\s+\Z", re.M).search(text, 0, span_of(item)[0])
     if not dash:
         raise _unusual(item)
-    return dash.start(), _end(text, item)
-
-
-def _end(text: str, node: Node) -> int:
-    """The end of the node's last line. The parser's own mark lies after any comments."""
-    start, end = span_of(node)
-    lines = text[start:end].split("\n")
-    # Further in, a line that begins with # may belong to a block of text.
-    filler = re.compile(rf"\s*|[ ]{{0,{node.start_mark.column}}}#.*")
-    while len(lines) > 1 and filler.fullmatch(lines[-1]):
-        lines.pop()
-    end = start + len("\n".join(lines).rstrip("\r"))
-    return end + len(re.split(r"[\r\n]", text[end:], maxsplit=1)[0])
+    return dash.start(), last_line_end(text, item)
 
 
 def _is_in_place(listed: Node | None, item: Node) -> bool:

@@ -16,13 +16,12 @@ from sqlglot.tokenizer_core import Token, TokenType
 from tidegate.change.migration.checkout import SchemaPhase
 from tidegate.change.migration.moves import Move, lowercased
 from tidegate.code.edits import Splice, apply_splices, line_end
+from tidegate.code.lists import CLOSERS, OPENERS, item_removal
 from tidegate.code.sql.dialects import Rules
 from tidegate.patching.file_patches import NeedsPerson
 
 THIS = "this____"
 _JINJA = re.compile(r"""{#.*?#}|{%.*?%}|{{(?:'[^']*'|"[^"]*"|[^'"])*?}}""", re.S)
-_OPENERS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
-_CLOSERS = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
 _SET_OPERATORS = ("union", "intersect", "except", "minus")
 METHOD = "The edited query was resolved, and gives the columns that this phase calls for."
 # Written twice, these would give two different values.
@@ -93,21 +92,7 @@ class CommaList:
 
     def removed(self, item: ListItem) -> list[Splice]:
         """Remove an item and one comma, and its lines with their comment if it has them alone."""
-        text, index = self.text, self.items.index(item)
-        before = text[: item.start].rpartition("\n")[2]
-        rest = re.compile(r"[ \t]*(,?)[ \t]*(--[^\r\n]*)?\r?\n").match(text, item.end)
-        commas = before.count(",") + len(rest[1] if rest else "")
-        is_last = index == len(self.items) - 1
-        if rest and not before.strip(" \t,") and commas < 2:
-            lines = Splice(item.start - len(before), rest.end(), "")
-            if commas:
-                return [lines]
-            start = self.items[index - 1].end if is_last else rest.end()
-            if comma := re.compile(r"\s*(,)").match(text, start):
-                return [lines, Splice(*comma.span(1), "" if is_last else " ")]
-        if is_last:
-            return [Splice(self.items[index - 1].end, item.end, "")]
-        return [Splice(item.start, self.items[index + 1].start, "")]
+        return item_removal(self.text, item.start, item.end)
 
 
 @dataclass(frozen=True)
@@ -288,7 +273,7 @@ def select_list(text: str, rules: Rules) -> SelectList | None:
 def bracketed_list(text: str, rules: Rules) -> CommaList:
     """Find the list in the first pair of brackets."""
     tokens = rules.parser.tokenize(text)
-    edges = [each for each in _outermost(tokens) if each.token_type in (*_OPENERS, *_CLOSERS)]
+    edges = [each for each in _outermost(tokens) if each.token_type in (*OPENERS, *CLOSERS)]
     inside = tokens[tokens.index(edges[0]) + 1 : tokens.index(edges[1])]
     return CommaList(text, _split_at_commas(inside))
 
@@ -302,10 +287,10 @@ def _split_at_commas(tokens: Sequence[Token]) -> list[ListItem]:
 def _outermost(tokens: Sequence[Token]) -> list[Token]:
     found, depth = [], 0
     for token in tokens:
-        depth -= token.token_type in _CLOSERS
+        depth -= token.token_type in CLOSERS
         if depth == 0:
             found.append(token)
-        depth += token.token_type in _OPENERS
+        depth += token.token_type in OPENERS
     return found
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from tidegate.code.edits import apply_splices
@@ -57,7 +58,13 @@ class Draft:
         self._index = None
 
     def hand_over(self, file: FilePatch) -> None:
-        """Record a file that needs a person."""
+        """Record a file that needs a person, by the lines that it has without the edits so far."""
+        files = self.original.files
+        for location in (each for each in self._results if files.path(each) == file.path):
+            if location not in self._created:
+                texts = files.read(location).text, self._edited[location].text
+                found = (e.replace(line=_line_before(*texts, e.line)) for e in file.findings)
+                file = file.replace(findings=tuple(found))
         self._handed_over.append(file)
 
     def files(self) -> tuple[FilePatch, ...]:
@@ -74,6 +81,15 @@ class Draft:
             splices = tuple(differences(before.text, self._edited[location].text))
             result = replace(result, splices=splices)
         return file_patch(files.path(location), before, result)
+
+
+def _line_before(before: str, after: str, line: int) -> int:
+    """The line of a text that has become a line of its edit."""
+    matcher = SequenceMatcher(None, before.split("\n"), after.split("\n"), autojunk=False)
+    for _, first, last, new_first, new_last in matcher.get_opcodes():
+        if new_first < line <= new_last:
+            return max(min(first + line - new_first, last), 1)
+    return line
 
 
 def _bytes_of(file: SourceFile) -> bytes:

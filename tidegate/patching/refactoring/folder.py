@@ -11,6 +11,9 @@ from tidegate.patching.folder import index_for
 from tidegate.patching.refactoring.boundaries import STAGE_IT, Stop
 from tidegate.patching.refactoring.ddl import add_migrations
 from tidegate.patching.refactoring.draft import Draft
+from tidegate.patching.refactoring.dropping.properties import remove_from_yaml
+from tidegate.patching.refactoring.dropping.walk import DropWalk
+from tidegate.patching.refactoring.dropping.with_renames import rename_then_drop
 from tidegate.patching.refactoring.mentions import Mentions
 from tidegate.patching.refactoring.model import (
     Boundary,
@@ -46,6 +49,8 @@ def refactor_project(index: ProjectIndex, request: RefactorRequest) -> RefactorR
     request = request.replace(dialect=index.dialect)
     if request.move:
         return refactor_with_move(index, request, request.move, refactor_project)
+    if request.renames and len(request.renames) < len(_column_changes(request)):
+        return rename_then_drop(index, request, refactor_project)
     held: dict[Path, Stop] = {}
     first, stops = _refactor(index, request, held)
     report = first
@@ -60,12 +65,16 @@ def _refactor(
     index: ProjectIndex, request: RefactorRequest, held: dict[Path, Stop]
 ) -> tuple[RefactorReport, dict[Path, Stop]]:
     """The report if the `held` models keep their names, and those that had better keep them too."""
-    draft, walk = Draft(index), Walk(index, request, held)
+    draft, walk = Draft(index), (Walk if request.renames else DropWalk)(index, request, held)
     origin = make_change(draft, walk, request, _column_changes(request))
     walk.carry(origin.tables)
     for location, visit in walk.visits.items():
         draft.apply(location, visit.result)
     tables = list(walk.tables.values())
+    if not request.renames:
+        # Downstream, a column also goes under the names that models have given it.
+        request = request.replace(changes=tuple({e: None for t in tables for e in t.changes}))
+        remove_from_yaml(draft, request, tables)
     stops = follow_in_yaml(draft, request, tables)
     others = OtherReaders(draft, request)
     for table in tables:
@@ -82,7 +91,7 @@ def _refactor(
         files_searched=len(index.own_files),
         readers=tuple(sorted({*map(index.files.path, visited), *others.found.readers})),
         notes=tuple({e.path: e for e in notes}.values()),
-        remarks=origin.remarks if files else (),
+        remarks=(*origin.doubts, *(origin.remarks if files else ())),
         tables=tuple(_described(each, index) for each in tables) if files else (),
         boundaries=(*_boundaries(index, walk, others), *views),
         defines_table=origin.tables[0].location is not None,

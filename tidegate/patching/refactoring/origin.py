@@ -13,6 +13,7 @@ from tidegate.core.errors import BadInput
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.refactoring.definition import by_hand, define
 from tidegate.patching.refactoring.draft import Draft
+from tidegate.patching.refactoring.dropping.walk import DropWalk
 from tidegate.patching.refactoring.model import RefactorRequest
 from tidegate.patching.refactoring.tables import Changes, RefactoredTable, still_to_make
 from tidegate.patching.refactoring.views import ViewWalk
@@ -31,6 +32,8 @@ class Origin:
     """The SQL files that are edited for all of those tables."""
     migration: dict[Path, str] = field(default_factory=dict)
     """The SQL that alters the table, under the folder of its migrations."""
+    doubts: tuple[str, ...] = ()
+    """What its code does not show, which is worth saying even if nothing is edited."""
 
 
 def make_change(draft: Draft, walk: Walk, request: RefactorRequest, changes: Changes) -> Origin:
@@ -40,10 +43,15 @@ def make_change(draft: Draft, walk: Walk, request: RefactorRequest, changes: Cha
         for node, doubt in lookup.builders.items():
             if doubt:
                 raise BadInput(f"{request.table} may or may not be {node.name}.", doubt)
-            draft.apply(node.location, define(node, project.renderer, project.boundaries))
+            result, doubts = (
+                walk.define(project, node)
+                if isinstance(walk, DropWalk)
+                else (define(node, project.renderer, project.boundaries), ())
+            )
+            draft.apply(node.location, result)
             reseed = f"Deploy with `dbt seed --full-refresh --select {node.name}` first."
             table = RefactoredTable(found, changes, node, is_origin=True)
-            return Origin([table], (reseed,) if node.kind == "seed" else ())
+            return Origin([table], (reseed,) if node.kind == "seed" else (), doubts=doubts)
     return _in_sql(draft, request.replace(table=str(found.name)), found, changes)
 
 

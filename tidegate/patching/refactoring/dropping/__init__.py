@@ -1,0 +1,1 @@
+"""Removes columns, along with the lines that only pass them on."""

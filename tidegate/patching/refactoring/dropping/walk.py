@@ -1,0 +1,153 @@
+"""Removes columns where a table is defined, and from dbt's models in dependency order."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tidegate.code.dbt.manifest import DbtNode
+from tidegate.code.dbt.render import Template
+from tidegate.code.dbt.traced import plain
+from tidegate.code.index import ProjectIndex
+from tidegate.code.lists import csv_removal
+from tidegate.code.problems import Problem
+from tidegate.code.sql.schemas import columns_of
+from tidegate.code.words import Words
+from tidegate.core.changes import Drop
+from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.core.findings import FindingKind
+from tidegate.patching.patcher import FileResult
+from tidegate.patching.refactoring.boundaries import STAGE_IT, Stop
+from tidegate.patching.refactoring.dropping.renderer import DroppingRenderer
+from tidegate.patching.refactoring.dropping.template import Removed, TemplateRemoval
+from tidegate.patching.refactoring.dropping.uses import NO_COLUMN_LEFT
+from tidegate.patching.refactoring.model import BoundaryKind, RefactorRequest
+from tidegate.patching.refactoring.walk import Project, Visit, Walk
+
+_BY_HAND = "Remove the column here by hand, and run this again."
+_REMEDIES = {
+    BoundaryKind.HISTORY: STAGE_IT,
+    BoundaryKind.CONTRACT: "Leave the column out of a new version of it, and retire this one.",
+    BoundaryKind.CLASH: _BY_HAND,
+}
+_SEED_METHOD = "The column was taken out of each row, and the other cells stay as they are."
+
+
+class DropWalk(Walk):
+    """Visits each template that reads a table which loses columns."""
+
+    def __init__(
+        self, index: ProjectIndex, request: RefactorRequest, held: Mapping[Path, Stop]
+    ) -> None:
+        super().__init__(index, request, held)
+        self._renderers: dict[Project, DroppingRenderer] = {}
+        for project in self.projects:
+            renderer = DroppingRenderer(project.manifest, request)
+            project.renderer = self._renderers[project] = renderer
+
+    def define(self, project: Project, node: DbtNode) -> tuple[FileResult, tuple[str, ...]]:
+        """The edit after which a node lacks the columns, and a remark on each that it lacks now.
+
+        Raises BadInput if the schema from before the change lacks that column too.
+        """
+        renderer = self._renderers[project]
+        names = [each.column.lower() for each in self._request.changes]
+        known = {each.lower() for each in renderer.columns_built_by(node.name) or ()}
+        result, absent = FileResult(), [each for each in names if known and each not in known]
+        if own := [each for each in names if each not in absent]:
+            result, unseen = self._defined(project, node, own)
+            absent += unseen
+        renderer.absent[node.name,] = frozenset(absent)
+        before = columns_of(project.manifest.alias(node), self._request.schemas) or {}
+        remarks = []
+        for name in absent:
+            hint = did_you_mean(name, sorted(known))
+            if before and name not in map(str.lower, before):
+                raise BadInput(f"{node.name} has no column {name!r}.", hint or "Check its name.")
+            remark = (
+                f"{node.name} has no column {name!r}: it is dropped already, or never was there."
+            )
+            remarks.append(f"{remark} {hint}".rstrip())
+        return result, tuple(remarks)
+
+    def _defined(
+        self, project: Project, node: DbtNode, own: Sequence[str]
+    ) -> tuple[FileResult, list[str]]:
+        if node.package.is_installed:
+            return _handed_over(f"It belongs to the package {node.package.name}. {_BY_HAND}"), []
+        if node.kind == "seed":
+            splices = csv_removal(node.text, lambda name: name.lower() in own)
+            if not splices:
+                return _handed_over(NO_COLUMN_LEFT if splices is None else _BY_HAND), []
+            return FileResult(tuple(splices), (), "checked", _SEED_METHOD), []
+        template = Template(node.name, node.package, node.excerpt)
+        removal = (
+            TemplateRemoval(self._renderers[project], template, own) if node.is_sql_model else None
+        )
+        if kind := project.boundaries.stored_as(node, removal.variants if removal else ()):
+            return _handed_over(f"It is {kind}, whose stored rows have the column. {STAGE_IT}"), []
+        if removal is None or project.boundaries.is_defined_twice(node):
+            cause = "Several files define it." if removal else "It is a Python model."
+            return _handed_over(f"{cause} {_BY_HAND}"), []
+        outcome = removal.remove()
+        if isinstance(outcome, Problem):
+            return _handed_over(f"{outcome.reason} {_BY_HAND}", outcome.offset), []
+        unseen = [each for each in own if each not in outcome.columns]
+        if hidden := next(filter(removal.may_give, unseen), None):
+            remedy = "Give the columns of the tables that it reads with --schema."
+            return _handed_over(f"Its SQL does not show where {hidden} comes from. {remedy}"), []
+        return outcome.result, unseen
+
+    def _visit(
+        self, project: Project, location: Path, template: Template, node: DbtNode | None
+    ) -> Visit:
+        """Remove what passes the columns on. What cannot be understood is left to the patcher."""
+        inputs = {k: each for k, each in self._inputs[location].items() if k in self.tables}
+        renderer = self._renderers[project]
+        renderer.read.clear()
+        removal = TemplateRemoval(renderer, template)
+        outcome = removal.remove()
+        if isinstance(outcome, Problem):
+            return Visit()
+        read, result = self._read(project, inputs), outcome.result
+        if doubt := self._doubt(project, template, inputs, is_plain=removal.shows_everything):
+            return Visit(replace(result, problems=result.problems or (doubt,)), settled=read)
+        hooks = " ".join(plain(e) for each in removal.variants for e in each.statements[1:])
+        settled = frozenset(e for e in read if not Words(inputs[e].spellings).occur_in(hooks))
+        if node is None:
+            return Visit(result, settled=settled)
+        absent = frozenset() if result.splices else self._absent(renderer)
+        renderer.absent[node.name,] = absent
+        going = {name: at for name, at in outcome.columns.items() if name not in absent}
+        if stop := project.boundaries.at(node, removal.variants):
+            if going:
+                return Visit(_at_boundary(Removed(result, going), stop, node), settled=settled)
+            if stop[0] is BoundaryKind.HISTORY:
+                return Visit(result, settled=settled)
+        return Visit(result, tuple(Drop(column=each) for each in sorted(outcome.columns)), settled)
+
+    def _absent(self, renderer: DroppingRenderer) -> frozenset[str]:
+        """The dropped columns that none of the tables just read gives any longer."""
+        absent: set[str] = set()
+        given: set[str] = set()
+        for key in filter(None, map(renderer.key_of, map(str, renderer.read))):
+            lacking = renderer.absent.get(key, frozenset())
+            absent |= lacking
+            given |= {each.column.lower() for each in renderer.changed.get(key, ())} - lacking
+        return frozenset(absent - given)
+
+
+def _at_boundary(removed: Removed, stop: Stop, node: DbtNode) -> FileResult:
+    kind, reason, _ = stop
+    problems = list(removed.result.problems)
+    for name, place in removed.columns.items():
+        remedy = _REMEDIES.get(kind) or (
+            f"Once that does without it, run `tidegate refactor` with --table {node.name} "
+            f"--drop {name}, and then this again."
+        )
+        message = f"It passes on {name}, which is to go. {reason} {remedy}"
+        problems.append(Problem.breaks(FindingKind.COLUMN, place, message))
+    return FileResult(problems=tuple(problems))
+
+
+def _handed_over(reason: str, offset: int = 0) -> FileResult:
+    return FileResult(problems=(Problem.unknown(FindingKind.UNSUPPORTED, offset, reason),))
