@@ -61,6 +61,7 @@ _OF_OTHER_TABLE = re.compile(r"field|to_condition|compare_(expression|group_by|r
 _OF_BOTH_TABLES = word_set("exclude_columns group_by_columns expression group_by row_condition")
 _METRIC_SQL = word_set("expression sql timestamp field")
 _KNOWN_SECTIONS = {*NODE_SECTIONS, *word_set("sources semantic_models unit_tests exposures vars")}
+_FOREIGN_KEY = re.compile(r"""(?:.*?(?P<table>\w+)["`]?|.*}})\s*\([^()]*\)\s*""", re.S)
 _JINJA = re.compile(r"{{.*?}}", re.S)
 _VERSION = re.compile(r"""\b(?:v|version)\s*=\s*["']?([\w.]+)""")
 
@@ -240,7 +241,11 @@ class _Reader:
             if key == "to_columns":
                 other = self._called(text_of(constraint, "to"))
                 yield replace(_use(other, Form.SQL, node, key), is_own=False)
-            elif key == "columns" or (key, text_of(constraint, "type")) == ("expression", "check"):
+            elif key == "expression" and (found := _FOREIGN_KEY.fullmatch(text_of(node))):
+                if text_of(constraint, "type") == "foreign_key":
+                    other = self._called(found[0]) or ((found["table"] or "",),)
+                    yield replace(_use(other, Form.SQL, node, "references"), is_own=False)
+            if key == "columns" or (key, text_of(constraint, "type")) == ("expression", "check"):
                 yield _use(tables, Form.SQL, node, key)
 
     def _test(self, test: Node, tables: Tables) -> Iterator[ColumnUse]:

@@ -72,16 +72,22 @@ class _Comparison:
         excluded = child(self._arguments, "exclude_columns")
         assert compared
         left_out = {text_of(each).lower(): each for each in items(excluded)}
-        aliases = []
+        earlier = dict(pair[::-1] for pair in _aliases_in(text_of(compared)))
+        aliases = {
+            self._after(self._tested, k): self._after(self._other, e) for k, e in earlier.items()
+        }
         for wanted, given in self._differences():
             if wanted.lower() in left_out and given.lower() not in left_out:
                 yield self._beside(left_out[wanted.lower()], excluded, given)
-            elif wanted.lower() not in left_out and f" as {wanted}" not in text_of(compared):
-                aliases.append(f"{given} as {wanted}")
-        if aliases:
-            query = json.dumps(_with_aliases(compared, ", ".join(aliases)), ensure_ascii=False)
+            elif wanted.lower() not in left_out and wanted not in aliases:
+                aliases[wanted] = given
+        if aliases != earlier:
+            query = json.dumps(_with_aliases(compared, aliases), ensure_ascii=False)
             yield Splice(*span_of(compared), query)
             yield from [self._column_list(compared, set(left_out))] if self._takes_all else []
+
+    def _after(self, table: CallKey, name: str) -> str:
+        return renamed(name, self._project.changed.get(table, ())) or name
 
     def _differences(self) -> Iterator[tuple[str, str]]:
         """The tested table's name and the other's, for each compared column where they differ."""
@@ -109,9 +115,8 @@ class _Comparison:
 
     def _column_list(self, compared: Node, left_out: set[str]) -> Splice:
         """The test cannot ask the warehouse for a query's columns, so it is told them."""
-        changes = self._project.changed.get(self._tested, ())
         known = self._columns(self._tested) or self._columns(self._other)
-        names = [renamed(each, changes) or each for each in known]
+        names = [self._after(self._tested, each) for each in known]
         if not names:
             raise NeedsPerson(f"{_BY_HAND} Give it `compare_columns`.", span_of(compared)[0])
         listed = ", ".join(as_scalar(each) for each in names if each.lower() not in left_out)
@@ -135,12 +140,16 @@ class _Comparison:
         return line_end(self._text) + self._text[self._text.rfind("\n", 0, at) + 1 : at]
 
 
-def _with_aliases(compared: Node, aliases: str) -> str:
-    given = text_of(compared).strip()
-    if given.startswith(WITH_ALIASES):
-        return f"{WITH_ALIASES} {aliases},{given.removeprefix(WITH_ALIASES)}"
-    calls = table_calls(given)
-    call = given[calls[0].start : calls[0].end]
-    if re.sub(r"[\s{}]", "", given.replace(call, "")):
+def _aliases_in(compared: str) -> list[tuple[str, str]]:
+    return re.findall(r", (\w+) as (\w+)", compared) if compared.startswith(WITH_ALIASES) else []
+
+
+def _with_aliases(compared: Node, aliases: dict[str, str]) -> str:
+    """The compared table, with each wanted name beside the one that it has."""
+    given = text_of(compared)
+    call = next(given[each.start : each.end] for each in table_calls(given))
+    rest = re.sub(r", \w+ as \w+|[\s{}]", "", given.replace(call, ""))
+    if rest not in ("", "(select*from)ascompared"):
         raise NeedsPerson(_BY_HAND, span_of(compared)[0])
-    return f"{WITH_ALIASES} {aliases} from {{{{ {call} }}}}) as compared"
+    listed = ", ".join(f"{own} as {wanted}" for wanted, own in aliases.items() if own != wanted)
+    return f"{WITH_ALIASES} {listed} from {{{{ {call} }}}}) as compared" if listed else call

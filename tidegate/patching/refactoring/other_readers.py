@@ -17,7 +17,11 @@ from tidegate.patching.refactoring.draft import Draft
 from tidegate.patching.refactoring.mentions import is_plain_text
 from tidegate.patching.refactoring.tables import RefactoredTable
 from tidegate.patching.refactoring.yaml_files import yaml_files
-from tidegate.patching.refactoring.yaml_queries import within_queries, words_of_queries
+from tidegate.patching.refactoring.yaml_queries import (
+    outside_generic_tests,
+    within_queries,
+    words_of_queries,
+)
 
 _GENERIC_TEST = re.compile(r"{%-?\s*(test\s|macro\s+test_)")
 
@@ -53,6 +57,8 @@ class OtherReaders:
             result = patcher.patch(file)
             if file.location in self._with_sql and suffix_of(file.location) in YAML_SUFFIXES:
                 result = within_queries(result, file.text)
+            elif result.problems and file.location in self._with_sql:
+                result = outside_generic_tests(result, file.text)
             return results.setdefault(file.location, result)
 
         report = ReportBuilder(index.files, found.name.table)
@@ -104,7 +110,8 @@ class OtherReaders:
         for manifest in self._index.dbt:
             for location in yaml_files(manifest):
                 found[location] = words_of_queries(text_of(location), manifest, self._columns)
-        for location in self._macros:
+        tests = (e for each in self._index.dbt for e in each.project.files(["test"], ".sql"))
+        for location in (*self._macros, *tests):
             if _GENERIC_TEST.search(text := text_of(location)) and table_calls(text):
                 found[location] = words_in(text)
         return {location: words for location, words in found.items() if words}

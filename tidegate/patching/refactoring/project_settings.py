@@ -17,7 +17,6 @@ from tidegate.code.dbt.yaml_nodes import (
 )
 from tidegate.code.dbt.yaml_uses import Form, setting_uses
 from tidegate.code.edits import Splice, apply_splices, line_end
-from tidegate.core.changes import Rename
 from tidegate.patching.dbt.seed_types import inherited_types
 from tidegate.patching.dbt.yaml_edits import YamlEdits, renamed
 from tidegate.patching.file_patches import NeedsPerson
@@ -105,11 +104,13 @@ def _followed(
 
 
 def _edited(project: ProjectYaml, text: str, setting: Setting, changes: Changes) -> FileResult:
-    if not (renames := [each for each in changes if isinstance(each, Rename)]):
+    if not changes:
         return FileResult()
-    edits = YamlEdits(project.renderer(renames), text)
+    edits = YamlEdits(project.renderer(changes), text)
     for use in setting_uses(setting.key, setting.value, ()):
-        if use.form is Form.NAME or renamed(use.text, renames):
+        if use.form is Form.NAME and not renamed(use.text, changes):
+            continue  # dbt passes over the type of a column that is not there
+        if renamed(use.text, changes):
             edits.name(use.node)
         elif project.columns.occur_in(use.text):
             edits.expression(use.node)

@@ -6,12 +6,13 @@ from functools import cached_property
 from pathlib import Path
 
 from tidegate.code.dbt.calls import CallKey
+from tidegate.code.dbt.manifest import JinjaBlock
 from tidegate.code.dbt.yaml_nodes import Node, text_of
 from tidegate.code.dbt.yaml_uses import ColumnUse, Form, name_of_test
 from tidegate.code.words import Words
 from tidegate.patching.dbt.properties import PropertiesPatch
 from tidegate.patching.dbt.renderer import ChangeRenderer
-from tidegate.patching.dbt.yaml_edits import renamed
+from tidegate.patching.dbt.yaml_edits import patch_header, renamed
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.refactoring.boundaries import Stop
@@ -91,6 +92,11 @@ class _Properties(PropertiesPatch):
             start += self._text[start] in "'\""
             query = self._text[start : use.node.end_mark.index]
             self._edits.take(patch_mock(query, start, self._renderer.request))
+        elif use.key == "references" and self._only_renames:  # such as `orders (id)`
+            start, end = use.node.start_mark.index, use.node.end_mark.index
+            start = self._text.rfind("(", start, end) + 1
+            listed = self._text[start : self._text.rfind(")", start, end)]
+            self._edits.take(patch_header(listed, start, self._changes))
         else:
             super()._edit(use)
 
@@ -101,13 +107,20 @@ class _Properties(PropertiesPatch):
         )
         if not use.is_own or not self._only_renames:
             super()._unknown(use)
-        elif test and (places := _places_of(use.key, test.excerpt.text)):
+        elif test and (places := _places_of(use.key, self._code_of(test))):
             if "bare" in places:
                 self._edits.expression(use.node)
+        elif use.key in ("min_value", "max_value"):  # SQL in dbt_utils and dbt_expectations
+            self._edits.expression(use.node)
         elif (test or not use.test) and renamed(text_of(use.node), self._changes):
             self._edits.name(use.node)
         else:
             super()._unknown(use)
+
+    def _code_of(self, test: JinjaBlock) -> str:
+        return "\n".join(
+            [test.excerpt.text, *self._manifest.macros.code_used_by(test.excerpt.text)]
+        )
 
     def _generic_test(self, use: ColumnUse) -> None:
         if not self._only_renames:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tidegate.code.dbt.calls import CallKey
+from tidegate.code.dbt.calls import CallKey, table_calls
 from tidegate.code.dbt.manifest import JinjaBlock, Manifest
 from tidegate.code.dbt.package import NODE_SECTIONS, PROJECT_FILE
 from tidegate.code.dbt.yaml_nodes import (
@@ -27,11 +27,17 @@ from tidegate.code.edits import Splice
 from tidegate.code.words import Words
 from tidegate.core.changes import Rename
 from tidegate.patching.dbt.properties import sql_of
+from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.unnamed_tables import without_strings
 from tidegate.patching.dbt.yaml_edits import METHOD
 from tidegate.patching.file_patches import NeedsPerson
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.own_sql import own_table_edits
+from tidegate.patching.refactoring.own_sql import (
+    called_table_edits,
+    calls_tables_plainly,
+    generic_tests_in,
+    own_table_edits,
+)
 from tidegate.patching.refactoring.project_settings import Setting, settings_in
 from tidegate.patching.refactoring.yaml_files import ProjectYaml, yaml_files
 
@@ -99,12 +105,10 @@ class _Finder:
         return [(each.name,) for each in self._manifest.nodes.values() if setting.covers(each)]
 
     def _tests(self) -> Iterator[_SharedSql]:
-        own = (each for each in self._manifest.project.packages if not each.is_installed)
-        blocks = (e for each in own for e in self._manifest.macros.defined_in(each.name))
-        tests: dict[str, JinjaBlock] = {
-            each.name if each.kind == "test" else each.name.removeprefix("test_"): each
-            for each in blocks
-            if each.kind == "test" or each.name.startswith("test_")
+        tests = {
+            each.name if each.kind == "test" else each.name.removeprefix("test_"): (location, each)
+            for location in _files_with_tests(self._manifest)
+            for each in generic_tests_in(self._read(location))
             if self._columns.occur_in(sql_of(each.excerpt.text))
             or self._in_macros(each.excerpt.text)
         }
@@ -112,9 +116,8 @@ class _Finder:
         for _, root in self._trees(Words(tests).occur_in) if tests else ():
             for use in (e for e in column_uses(root, self._manifest) if e.form is Form.TEST):
                 users[use.text.rpartition(".")[2]].update(use.tables)
-        for name, test in tests.items():
-            text, location = test.excerpt.text, Path(test.excerpt.file)
-            start, keys = self._read(location).find(text), frozenset(users[name])
+        for name, (location, test) in tests.items():
+            text, start, keys = test.excerpt.text, test.excerpt.start, frozenset(users[name])
             span = (start, start + len(text))
             yield _SharedSql(f"The test {name}", location, span, text, keys, self._in_macros(text))
 
@@ -139,13 +142,35 @@ def follow_in_shared_sql(project: ProjectYaml) -> None:
     def read(location: Path) -> str:
         return files.text(location) and draft.read(location).text
 
+    for renderer in project.groups():
+        for location in _files_with_tests(project.manifest):
+            tests = filter(calls_tables_plainly, generic_tests_in(read(location)))
+            edits = [_for_called_tables(project, renderer, each) for each in tests]
+            draft.apply(location, FileResult.combined(edits))
     results = defaultdict(list)
-    columns = Words(each.column for each in project.request.renames)
-    for each in _Finder(project.manifest, columns, read).found():
+    for each in _Finder(project.manifest, project.columns, read).found():
         if not each.users.isdisjoint(project.changed):
             results[each.location].append(_result(project, each, read(each.location)))
     for location, own in results.items():
         draft.apply(location, FileResult.combined(own))
+
+
+def _files_with_tests(manifest: Manifest) -> Iterator[Path]:
+    for package in (each for each in manifest.project.packages if not each.is_installed):
+        files = package.files(["macro", "test"], ".sql")
+        yield from (each for each in files if "test" in package.text(each))
+
+
+def _for_called_tables(
+    project: ProjectYaml, renderer: ChangeRenderer, test: JinjaBlock
+) -> FileResult:
+    text, start = test.excerpt.text, test.excerpt.start
+    edits = called_table_edits(text, renderer) if project.columns.occur_in(text) else []
+    if edits is not None:
+        return FileResult(tuple(each.shifted(start) for each in edits), (), "checked", METHOD)
+    reason = f"The test {test.name} uses the changed column, and no edit of it could be proved."
+    project.stop_at((each.arguments for each in table_calls(text)), reason)
+    return FileResult(problems=(NeedsPerson(reason, start).problem,))
 
 
 def _result(project: ProjectYaml, sql: _SharedSql, text: str) -> FileResult:
@@ -153,7 +178,10 @@ def _result(project: ProjectYaml, sql: _SharedSql, text: str) -> FileResult:
     for changes in {project.changed.get(each, ()) for each in sql.users}:
         renames = [each for each in changes if isinstance(each, Rename)]
         edits = own_table_edits(sql.text, project.renderer(renames)) if renames else []
-        offers.add(None if edits is None else _in_file(edits, sql, text))
+        is_lost = Words(e.column for e in changes if e not in renames).occur_in(
+            sql_of("%}" + sql.text)
+        )
+        offers.add(None if edits is None or is_lost else _in_file(edits, sql, text))
     if len(offers) > 1:
         reason = "names the column, and is also run for tables that keep it."
     elif (splices := offers.pop()) is None or sql.names_it_in_a_macro:
@@ -162,7 +190,7 @@ def _result(project: ProjectYaml, sql: _SharedSql, text: str) -> FileResult:
         return FileResult(splices, (), "checked", METHOD)
     reason = f"{sql.what} in {project.draft.original.files.path(sql.location)} {reason}"
     project.stop_at(sql.users, reason)
-    remedy = "Have it suit the new name, and run this again."
+    remedy = "Have it suit the change, and run this again."
     return FileResult(problems=(NeedsPerson(f"{reason} {remedy}", sql.span[0]).problem,))
 
 

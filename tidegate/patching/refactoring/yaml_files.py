@@ -13,7 +13,7 @@ from tidegate.code.dbt.yaml_nodes import InvalidYaml, Node, compose
 from tidegate.code.edits import Splice
 from tidegate.code.files import Unreadable
 from tidegate.code.words import Words
-from tidegate.core.changes import Change
+from tidegate.core.changes import Change, Rename
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.yaml_edits import METHOD
 from tidegate.patching.model import PatchRequest, changed_columns
@@ -54,7 +54,11 @@ class ProjectYaml:
         self._renderers: dict[tuple[Change, ...], ChangeRenderer] = {}
         self.stops: dict[Path, Stop] = {}
         """The models that had better keep their names than have a file handed over."""
-        self._may_stop = {each.node for each in tables if not each.is_origin}
+        self._may_stop = {
+            each.node
+            for each in tables
+            if not each.is_origin and all(isinstance(e, Rename) for e in each.changes)
+        }
 
     @cached_property
     def _files(self) -> list[Path]:
@@ -80,11 +84,11 @@ class ProjectYaml:
                 self.stops[node.location] = BoundaryKind.CLASH, reason, further.format(node.name)
 
     def groups(self) -> Iterator[ChangeRenderer]:
-        """A renderer for each set of changes that exactly the same tables have."""
-        groups: dict[frozenset[CallKey], list[Change]] = {}
+        """A renderer for each set of changes of one kind that exactly the same tables have."""
+        groups: dict[tuple[frozenset[CallKey], type], list[Change]] = {}
         for change in self.request.changes:
             if keys := frozenset(key for key, own in self.changed.items() if change in own):
-                groups.setdefault(keys, []).append(change)
+                groups.setdefault((keys, type(change)), []).append(change)
         return map(self.renderer, groups.values())
 
     def renderer(self, changes: Sequence[Change]) -> ChangeRenderer:

@@ -10,6 +10,7 @@ from tidegate.code.dbt.yaml_uses import PROSE
 from tidegate.code.words import Words, words_in
 from tidegate.patching.dbt.changed_model import USES_OWN_TABLE
 from tidegate.patching.patcher import FileResult
+from tidegate.patching.refactoring.own_sql import calls_tables_plainly, generic_tests_in
 
 _RUNS_SQL = re.compile("hook|on-run-|relation:")
 _KEY = re.compile(r"\+?((pre|post)[-_]hook|on-run-(start|end))|sql|relation")
@@ -39,6 +40,14 @@ def within_queries(result: FileResult, text: str) -> FileResult:
     problems = (e for e in result.problems if is_inside(e.offset) and e.reason != USES_OWN_TABLE)
     splices = (each for each in result.splices if is_inside(each.start))
     return replace(result, splices=tuple(splices), problems=tuple(problems))
+
+
+def outside_generic_tests(result: FileResult, text: str) -> FileResult:
+    """What the patcher says of a file, without the generic tests that have followed already."""
+    tests = [e.excerpt for e in generic_tests_in(text) if calls_tables_plainly(e)]
+    spans = [range(each.start, each.start + len(each.text)) for each in tests]
+    problems = (each for each in result.problems if not any(each.offset in e for e in spans))
+    return replace(result, problems=tuple(problems))
 
 
 def _queries(root: Node | None) -> Iterator[Node]:

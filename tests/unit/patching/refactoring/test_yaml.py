@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.unit.patching.refactoring.projects import model, models, refactor, refactored
+from tests.unit.patching.refactoring.projects import model, models, refactor, refactored, with_refs
 
 KEPT = "{{ config(materialized='incremental') }} select id, amount, status from @base"
 PASSED = "select id, amount, status from @base"
@@ -155,6 +155,36 @@ def test_a_compared_table_gets_the_tested_ones_names(tmp_path, tested, other, al
     query = f"(select *, {alias} from {{{{ ref('{other}') }}}}) as compared"
     assert arguments["compare_model"] == (query if alias else f"ref('{other}')")
     assert arguments.get("compare_columns") == columns
+
+
+def test_a_comparison_loses_its_alias_once_both_tables_are_renamed(tmp_path):
+    test = "equality: {compare_model: \"ref('other')\", compare_columns: [amount]}"
+    refactored(models(tmp_path, under_test("base", test)))
+    refactored(tmp_path, table="other")
+    expected = under_test("base", test.replace("amount", "total"))
+    assert read(tmp_path, "models/s.yml") == expected["models/s.yml"]
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "to: \"ref('base')\", to_columns: [%s]",
+        "expression: '{{ target.schema }}.base (%s)'",
+        "expression: \"{{ ref('base') }} (%s)\"",
+    ],
+)
+def test_a_foreign_key_follows_the_table_that_it_points_to(tmp_path, target):
+    key = f"{{type: foreign_key, columns: [amount], {target}}}"
+    listed = f"models:\n- name: other\n  constraints: [{key}]\n"
+    refactored(models(tmp_path, {"models/s.yml": listed % "amount"}))
+    assert read(tmp_path, "models/s.yml") == listed % "total"
+
+
+def test_a_generic_test_follows_a_table_that_it_calls(tmp_path):
+    macro = "{%% test t(model) %%} select * from {{ model }} where x in (select %s from @a)"
+    macro += " {%% endtest %%}"
+    refactored(models(tmp_path, {"macros/t.sql": with_refs(macro % "amount")}, a=PASSED))
+    assert read(tmp_path, "macros/t.sql") == with_refs(macro % "total as amount")
 
 
 def test_an_own_generic_test_follows_if_all_its_tables_do(tmp_path):
