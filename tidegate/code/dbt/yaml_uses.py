@@ -238,14 +238,16 @@ class _Reader:
 
     def _constraint(self, constraint: Node, tables: Tables) -> Iterator[ColumnUse]:
         for key, node in _scalars(constraint, _NO_COLUMNS):
+            place = key, text_of(constraint, "type")
             if key == "to_columns":
                 other = self._called(text_of(constraint, "to"))
                 yield replace(_use(other, Form.SQL, node, key), is_own=False)
-            elif key == "expression" and (found := _FOREIGN_KEY.fullmatch(text_of(node))):
-                if text_of(constraint, "type") == "foreign_key":
-                    other = self._called(found[0]) or ((found["table"] or "",),)
-                    yield replace(_use(other, Form.SQL, node, "references"), is_own=False)
-            if key == "columns" or (key, text_of(constraint, "type")) == ("expression", "check"):
+            elif place == ("expression", "foreign_key") and (
+                found := _FOREIGN_KEY.fullmatch(text_of(node))
+            ):
+                other = self._called(found[0]) or ((found["table"] or "",),)
+                yield replace(_use(other, Form.SQL, node, "references"), is_own=False)
+            elif key == "columns" or place == ("expression", "check"):
                 yield _use(tables, Form.SQL, node, key)
 
     def _test(self, test: Node, tables: Tables) -> Iterator[ColumnUse]:
