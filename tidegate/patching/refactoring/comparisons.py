@@ -77,10 +77,12 @@ class _Comparison:
             self._after(self._tested, k): self._after(self._other, e) for k, e in earlier.items()
         }
         for wanted, given in self._differences():
-            if wanted.lower() in left_out and given.lower() not in left_out:
-                yield self._beside(left_out[wanted.lower()], excluded, given)
-            elif wanted.lower() not in left_out and wanted not in aliases:
-                aliases[wanted] = given
+            if item := left_out.get(wanted.lower()) or left_out.get(given.lower()):
+                for name in (each for each in (wanted, given) if each.lower() not in left_out):
+                    left_out[name.lower()] = item
+                    yield self._beside(item, excluded, name)
+            else:
+                aliases.setdefault(wanted, given)
         if aliases != earlier:
             query = json.dumps(_with_aliases(compared, aliases), ensure_ascii=False)
             yield Splice(*span_of(compared), query)

@@ -81,6 +81,8 @@ class _Properties(PropertiesPatch):
         before = len(self._edits.problems)
         if not (self._only_renames and is_compared(use)):
             super()._judge(use)
+        elif use.key == "exclude_columns" and len(self._changed_tables(use)) < len(use.tables):
+            return  # the new name is added beside the old one
         elif use.form is not Form.ALL and use.tables[0] in self._lookup.keys:
             self._edit(use)  # the other table is given the tested one's names
         if self._only_renames and len(self._edits.problems) > before:

@@ -157,6 +157,12 @@ def test_a_compared_table_gets_the_tested_ones_names(tmp_path, tested, other, al
     assert arguments.get("compare_columns") == columns
 
 
+def test_a_column_that_is_left_out_of_a_comparison_is_so_by_both_names(tmp_path):
+    test = "equality: {compare_model: \"ref('other')\", exclude_columns: [amount]}"
+    refactored(models(tmp_path, under_test("base", test)))
+    assert test.replace("[", "[total, ") in read(tmp_path, "models/s.yml")
+
+
 def test_a_comparison_loses_its_alias_once_both_tables_are_renamed(tmp_path):
     test = "equality: {compare_model: \"ref('other')\", compare_columns: [amount]}"
     refactored(models(tmp_path, under_test("base", test)))
