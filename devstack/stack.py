@@ -314,8 +314,8 @@ class Stack:
         settings = load_settings(self.config)  # a faulty edit must not cost the worker that runs
         processes.stop(old for name, old in self._state.processes.items() if name in due)
         started = {name: self._start_tidegate(name, digest) for name in due}
+        self._ensure_person()
         if service:
-            self._ensure_person()
             self._ensure_service_token(settings.store_url)
         if new := started.get("worker"):
             self._await(new, lambda: "worker_ready" in started["worker"].output())
@@ -334,7 +334,7 @@ class Stack:
         return self._start(name, partial(Process.start, f"The {name}", command, env=env))
 
     def _ensure_person(self) -> None:
-        """Make the person a user in DataHub, since a token works for nobody else."""
+        """Make the person a user in DataHub, since nobody else's token or review counts."""
         url = f"{self.datahub_url}/openapi/v3/entity/corpuser?async=false"
         body = [{"urn": user_urn(PERSON), "corpUserKey": {"value": {"username": PERSON}}}]
         try:

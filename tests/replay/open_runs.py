@@ -56,6 +56,8 @@ class OpenRuns:
             self.ids[name] = installation.tidegate(*command)["run_id"]
 
         rename = ("--rename", "amount:amount_eur", "--as", "asker")
+        if (installation.source / "tidegate/change/direct").exists():  # 0.1.0 has no strategies
+            rename += ("--strategy", "staged")
         start("change", "change", self.urns["change"], *rename)
         for name in DRIFTS:
             start(name, "drift", self.urns[name])

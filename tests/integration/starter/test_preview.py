@@ -11,6 +11,7 @@ from tests.support.datahub import datahub_standin
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.validation.probes import ColumnComparison, Probes
 from tidegate.change import service
+from tidegate.change.direct.model import STAGED
 from tidegate.config import load_settings
 from tidegate.core.changes import parse_changes
 from tidegate.core.errors import BadInput
@@ -49,7 +50,7 @@ def dry_run(hub, tmp_path, monkeypatch, capsys):
         files = dict.fromkeys(("snapshot", "save_snapshot", "save_patch")) | files
         code = 0
         try:
-            preview(dataset, changes, probes or Probes(), as_json=as_json, **files)
+            preview(dataset, changes, probes or Probes(), STAGED, as_json=as_json, **files)
         except typer.Exit as stop:
             code = stop.exit_code
         printed = capsys.readouterr().out
