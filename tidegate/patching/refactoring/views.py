@@ -33,6 +33,7 @@ from tidegate.patching.refactoring.model import RefactorRequest
 from tidegate.patching.refactoring.script import METHOD, Outputs, ScriptRefactoring
 from tidegate.patching.refactoring.tables import CarriedTables, Changes, still_to_make
 
+_DROP_BY_HAND = "Outside dbt, take the column out of this query by hand, and run this again."
 _WRITE = re.compile(
     r"\b(?:into|update|overwrite(?:\s+table)?|copy|table\s+if\s+not\s+exists)\s+"
     r"(?:[\w\"`\[\]-]+\.)*[\"`\[]?(\w+)",
@@ -99,7 +100,7 @@ class ViewWalk:
         is_migrated = step.file.location in self._index.migrations
         if not changes or not (is_migrated or not table.query or self._is_written(name)):
             return ""
-        if not table.is_view or rules.family == "postgres":
+        if not table.is_view or (rules.family == "postgres" and self._request.renames):
             return alterations(name, changes, rules)
         result, _ = self._define(step)
         text = apply_splices(step.text, [each.shifted(-step.start) for each in result.splices])
@@ -136,7 +137,11 @@ class ViewWalk:
     def _define(self, step: Step) -> tuple[FileResult, Changes]:
         tree = step.statement.tree
         if not (tree and isinstance(tree.this, exp.Schema)):
-            return self._query(step, Aim.DEFINE)
+            result, changes = self._query(step, Aim.DEFINE)
+            if not self._request.renames:
+                problems = (replace(each, reason=_DROP_BY_HAND) for each in result.problems)
+                result = replace(result, problems=tuple(problems))
+            return result, changes
         listed = takewhile(
             lambda each: each.token_type is not TokenType.ALIAS, step.statement.tokens
         )

@@ -56,6 +56,7 @@ REAL_USES = {
     "select id,\namount from @base union all select id, amount from @other": "A union",
     "select id,\nto_json(b) as j from @base b": "whole row",
     "select c from (select * from @base)\nas t (a, b, c)": "by position",
+    "select id from @other where (id, amount) in\n(select id, amount from @base)": "A subquery",
     "select\namount from @base": "No column would be left",
     "{{ config(materialized='incremental') }} select\n* from @base": "--strategy staged",
     "{{ config(\ncluster_by='amount') }} select * from @base": "A setting",
@@ -73,7 +74,10 @@ DEFINITIONS = [
         "with a as (select id, x as amount from T) select * from a where amount",
         "with a as (select id, x as amount from T) select * exclude (amount) from a where amount",
     ),
-    ("select * from T", "select * exclude (amount) from T"),
+    (
+        "with a as (select id, 1 as amount from T) select * from a union all select * from a",
+        "with a as (select id from T) select * from a union all select * from a",
+    ),
     (
         "select 1 as amount, id from T union all select x + 1, id from T",
         "select id from T union all select id from T",
@@ -166,6 +170,15 @@ def test_the_definition_loses_the_column(tmp_path, before, after):
     assert model(tmp_path, "base") == after.replace("T", ORDERS)
 
 
+def test_a_star_over_unknown_columns_excludes_only_one_that_the_code_names(tmp_path):
+    models(tmp_path, base=f"select * from {ORDERS}")
+    [finding] = findings(refactor(tmp_path, **DROP))["models/base.sql"]
+    assert "--schema" in finding.reason
+    (tmp_path / "models/mart.sql").write_text("select id, amount from {{ ref('base') }}")
+    refactored(tmp_path, **DROP)
+    assert model(tmp_path, "base") == f"select * exclude (amount) from {ORDERS}"
+
+
 def test_a_star_is_written_out_where_it_cannot_exclude(tmp_path):
     models(tmp_path, mart="select * from @base")
     refactored(tmp_path, table="mart", dialect="postgres", **DROP)
@@ -205,6 +218,15 @@ def test_a_boundary_that_left_it_out_needs_nobody_on_a_second_run(tmp_path):
     models(tmp_path, mid="select * from @base", kept=query)
     refactored(tmp_path, **DROP)
     assert model(tmp_path, "kept") == query.replace(" exclude (amount)", "")
+
+
+def test_readers_are_judged_when_the_definition_was_edited_by_hand(tmp_path):
+    queries = {"mid": "select * from @base", "top": "select id, amount from @mid"}
+    stacked = "select * from @base union all select 1, 2, 3"
+    models(tmp_path, base=f"select id, status from {ORDERS}", stacked=stacked, **queries)
+    report = refactor(tmp_path, **DROP)
+    assert [each.path for each in report.patched] == ["models/top.sql"]
+    assert list(findings(report)) == ["models/stacked.sql"]
 
 
 def test_a_column_that_is_not_there(tmp_path):

@@ -40,6 +40,7 @@ from tidegate.patching.model import PatchRequest
 from tidegate.patching.refactoring.draft import Draft
 from tidegate.patching.refactoring.dropping.edits import without_items
 from tidegate.patching.refactoring.tables import RefactoredTable
+from tidegate.patching.refactoring.unsharing import expand_aliases, separate_versions
 from tidegate.patching.refactoring.yaml_files import ProjectYaml
 
 
@@ -49,6 +50,8 @@ def remove_from_yaml(
     """Remove each column's entry with its own tests, and its values from mocked rows."""
     for number in range(len(draft.original.dbt)):
         project = ProjectYaml(draft, request, tables, number)
+        expand_aliases(project)
+        separate_versions(project)
         for location, text, root in project.trees():
             uses = [*column_uses(root, project.manifest), *_in_project_file(project, root)]
             splices = [*removals(text, root, _entries(project, uses)), *_rows(project, text, uses)]

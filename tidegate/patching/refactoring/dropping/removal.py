@@ -28,11 +28,12 @@ class Removal:
 
     def __init__(self, analysis: Analysis, cuts: Sequence[Cut] = ()) -> None:
         self.analysis = analysis
-        self.cuts = cuts
         self._items = {id(each.node) for each in cuts if not each.is_at_star}
         self._left_out = {id(each.column.origin) for each in cuts if each.is_at_star}
         self._meant = {id(e.identifier): e.column for e in analysis.references if not e.fields}
         self._lost: dict[int, bool] = {}
+        # A star cannot leave out what no longer reaches it.
+        self.cuts = [each for each in cuts if not (each.is_at_star and self.is_lost(each.column))]
 
     @property
     def outputs(self) -> Sequence[Column]:

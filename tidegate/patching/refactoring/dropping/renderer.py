@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from tidegate.code.dbt.calls import CallKey
+from tidegate.code.dbt.columns import Columns
 from tidegate.code.dbt.manifest import Manifest
+from tidegate.code.dbt.relations import DbtRelation
 from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.relations import Column, Relation
 from tidegate.code.sql.schemas import Lookup, Tables, among_unknown
@@ -55,6 +57,8 @@ class DroppingRenderer(RefactoringRenderer):
         super().__init__(manifest, request)
         self.absent: dict[CallKey, frozenset[str]] = {}
         """In lower case, the dropped columns that the code no longer gives."""
+        self.unlisted: set[str] = set()
+        """Those of them whose tables a macro has listed since the caller emptied this."""
 
     def statements(self, text: str) -> list[Statement]:
         """Parse rendered SQL."""
@@ -69,3 +73,9 @@ class DroppingRenderer(RefactoringRenderer):
             return {each: after or each in absent for each in names}
 
         return DroppingTables(rules, self._columns_of, going)
+
+    def _listed_columns(self, relation: DbtRelation, expected: list[str]) -> Columns:
+        absent = self.absent.get(self.key_of(relation.dotted) or (), ())
+        self.unlisted.update(absent)
+        listed = super()._listed_columns(relation, expected)
+        return {name: dtype for name, dtype in listed.items() if name.lower() not in absent}

@@ -117,6 +117,7 @@ class QueryRemoval:
         return (
             after.form == wanted.form
             and not (after.doubts or any(each.match.stale for each in after.references))
+            and _unresolved(after) <= _unresolved(self.analysis)
             and names == [each.name for each in Removal(after).outputs if not each.gone]
         )
 
@@ -179,6 +180,10 @@ def _is_list_of(select: exp.Select, spans: Sequence[Span]) -> bool:
     return len(spans) == len(starts) and all(
         not at or start <= at < end for at, (start, end) in zip(starts, spans, strict=True)
     )
+
+
+def _unresolved(analysis: Analysis) -> set[str]:
+    return {each.identifier.name.lower() for each in analysis.references if not each.match.columns}
 
 
 def _stray_commas(statement: Statement) -> int:

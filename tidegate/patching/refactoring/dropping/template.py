@@ -42,6 +42,7 @@ class TemplateRemoval(TemplateRefactoring):
     """
 
     def __init__(self, renderer: DroppingRenderer, template: Template, own: Sequence[str] = ()):
+        renderer.unlisted.clear()
         super().__init__(renderer, template)
         self._dropping, self._own = renderer, own
         self._queries: list[tuple[Rendering, QueryRemoval]] = []
@@ -68,9 +69,20 @@ class TemplateRemoval(TemplateRefactoring):
         excerpt = self._template.excerpt
         splices = tuple(each.shifted(excerpt.start) for each in differences(excerpt.text, text))
         result = FileResult(splices, method=METHOD, reads_table=True)
-        if any(query.assumed for _, query in self._queries):
+        if self.assumed:
             result = replace(result, assurance="checked", method=METHOD + _ASSUMED)
         return Removed(result, columns)
+
+    @property
+    def assumed(self) -> set[str]:
+        """The columns that it is only taken to get, by a star over a table of unknown ones."""
+        return {name for _, query in self._queries for e in query.assumed.values() for name in e}
+
+    def may_list(self, name: str) -> bool:
+        """Whether a macro that lists a table's columns may have given one that is gone now."""
+        outputs = (each for _, query in self._queries for each in query.removals[0].outputs)
+        lists = name in self._dropping.unlisted
+        return lists and not any(e.name.lower() == name or e.may_hold(name) for e in outputs)
 
     def may_give(self, name: str) -> bool:
         """Whether a column may hide among outputs that its SQL does not name."""

@@ -92,12 +92,14 @@ class _Uses:
         if not (going := self._going(query.columns)):
             return
         name, holder = _name(going[0]), node.parent
-        if len(going) == sum(not each.gone for each in query.columns):
+        while isinstance(holder, exp.Subquery):
+            holder = holder.parent
+        if self._is_a_value(node):
+            yield _use(node, "A subquery", name)
+        elif len(going) == sum(not each.gone for each in query.columns):
             yield Problem.breaks(FindingKind.COLUMN, self._place(going[0], node), NO_COLUMN_LEFT)
         if isinstance(holder, exp.CTE) and holder.args["alias"].columns:
             yield _use(holder.args["alias"], "This list of names goes by position, and", name)
-        if id(node) in self._analysis.subqueries and not isinstance(holder, exp.Exists):
-            yield _use(node, "A subquery", name)
         known = _placed(query.columns)
         for clause, key in _numbers(node):
             if int(key.name) > len(known):
@@ -109,6 +111,12 @@ class _Uses:
                 if what := self._decides_rows(node, column):
                     place = self._place(column, node)
                     yield _use(node, what, _name(column)).at(place)
+
+    def _is_a_value(self, query: exp.Expr) -> bool:
+        """Whether an expression takes a query's columns."""
+        while id(query) not in self._analysis.subqueries and isinstance(query.parent, exp.Subquery):
+            query = query.parent
+        return id(query) in self._analysis.subqueries and not isinstance(query.parent, exp.Exists)
 
     def _decides_rows(self, select: exp.Expr, column: Column) -> str:
         """What makes the rows of a select depend on one of its outputs; empty if nothing does."""

@@ -1,12 +1,17 @@
 """Removes columns where a table is defined, and from dbt's models in dependency order."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from tidegate.code.dbt.manifest import DbtNode
+from tidegate.code.dbt.package import suffix_of
 from tidegate.code.dbt.render import Template
 from tidegate.code.dbt.traced import plain
+from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose
+from tidegate.code.dbt.yaml_uses import column_uses
 from tidegate.code.index import ProjectIndex
 from tidegate.code.lists import csv_removal
 from tidegate.code.problems import Problem
@@ -21,7 +26,9 @@ from tidegate.patching.refactoring.dropping.renderer import DroppingRenderer
 from tidegate.patching.refactoring.dropping.template import Removed, TemplateRemoval
 from tidegate.patching.refactoring.dropping.uses import NO_COLUMN_LEFT
 from tidegate.patching.refactoring.model import BoundaryKind, RefactorRequest
+from tidegate.patching.refactoring.tables import RefactoredTable
 from tidegate.patching.refactoring.walk import Project, Visit, Walk
+from tidegate.patching.refactoring.yaml_files import yaml_files
 
 _BY_HAND = "Remove the column here by hand, and run this again."
 _REMEDIES = {
@@ -44,6 +51,19 @@ class DropWalk(Walk):
             renderer = DroppingRenderer(project.manifest, request)
             project.renderer = self._renderers[project] = renderer
 
+    def carry(self, tables: Sequence[RefactoredTable]) -> None:
+        """Raises BadInput if the given schema of a source lacks a column."""
+        if tables[0].location is None:
+            for each in self._request.changes:
+                self._refuse_unknown(str(tables[0].found.name), each.column.lower())
+        super().carry(tables)
+
+    def _refuse_unknown(self, table: str, column: str) -> None:
+        before = columns_of(table, self._request.schemas) or {}
+        if before and column not in map(str.lower, before):
+            remedy = did_you_mean(column, before, "Give the schema as it was before the change.")
+            raise BadInput(f"{table} has no column {column!r}.", remedy)
+
     def define(self, project: Project, node: DbtNode) -> tuple[FileResult, tuple[str, ...]]:
         """The edit after which a node lacks the columns, and a remark on each that it lacks now.
 
@@ -57,12 +77,10 @@ class DropWalk(Walk):
             result, unseen = self._defined(project, node, own)
             absent += unseen
         renderer.absent[node.name,] = frozenset(absent)
-        before = columns_of(project.manifest.alias(node), self._request.schemas) or {}
         remarks = []
         for name in absent:
             hint = did_you_mean(name, sorted(known))
-            if before and name not in map(str.lower, before):
-                raise BadInput(f"{node.name} has no column {name!r}.", hint or "Check its name.")
+            self._refuse_unknown(project.manifest.alias(node), name)
             remark = (
                 f"{node.name} has no column {name!r}: it is dropped already, or never was there."
             )
@@ -92,10 +110,26 @@ class DropWalk(Walk):
         if isinstance(outcome, Problem):
             return _handed_over(f"{outcome.reason} {_BY_HAND}", outcome.offset), []
         unseen = [each for each in own if each not in outcome.columns]
-        if hidden := next(filter(removal.may_give, unseen), None):
+        unproved = (e for e in sorted(removal.assumed) if not self._is_named(project, node, e))
+        if hidden := next(chain(filter(removal.may_give, unseen), unproved), None):
             remedy = "Give the columns of the tables that it reads with --schema."
             return _handed_over(f"Its SQL does not show where {hidden} comes from. {remedy}"), []
         return outcome.result, unseen
+
+    def _is_named(self, project: Project, node: DbtNode, column: str) -> bool:
+        """Whether a reader of a node names a column, or the YAML of the node or its input does."""
+        renderer, word = project.renderer, Words([column])
+        tables = {(node.name,), *(renderer.key_of(str(each)) for each in renderer.read)}
+        for location in yaml_files(project.manifest):
+            text = self._index.files.text(location)
+            with suppress(InvalidYaml):
+                uses = column_uses(compose(text), project.manifest) if word.occur_in(text) else ()
+                if any(word.occur_in(each.text) and tables & {*each.tables} for each in uses):
+                    return True
+        found = self._index.find_built(project.manifest, node)
+        readers = project.readers.of(found.lookups[self.projects.index(project)])
+        queries = (each for each in readers if suffix_of(each) == ".sql" and each != node.location)
+        return any(word.occur_in(self._index.files.text(each)) for each in queries)
 
     def _visit(
         self, project: Project, location: Path, template: Template, node: DbtNode | None
@@ -115,7 +149,9 @@ class DropWalk(Walk):
         settled = frozenset(e for e in read if not Words(inputs[e].spellings).occur_in(hooks))
         if node is None:
             return Visit(result, settled=settled)
-        absent = frozenset() if result.splices else self._absent(renderer)
+        absent = self._absent(renderer)
+        if result.splices:
+            absent -= outcome.columns.keys()
         renderer.absent[node.name,] = absent
         going = {name: at for name, at in outcome.columns.items() if name not in absent}
         if stop := project.boundaries.at(node, removal.variants):
@@ -123,7 +159,8 @@ class DropWalk(Walk):
                 return Visit(_at_boundary(Removed(result, going), stop, node), settled=settled)
             if stop[0] is BoundaryKind.HISTORY:
                 return Visit(result, settled=settled)
-        return Visit(result, tuple(Drop(column=each) for each in sorted(outcome.columns)), settled)
+        names = sorted({*outcome.columns, *filter(removal.may_list, absent)})
+        return Visit(result, tuple(Drop(column=each) for each in names), settled)
 
     def _absent(self, renderer: DroppingRenderer) -> frozenset[str]:
         """The dropped columns that none of the tables just read gives any longer."""
