@@ -131,7 +131,8 @@ def _column_changes(request: RefactorRequest) -> Changes:
 
 def _boundaries(index: ProjectIndex, walk: Walk, others: OtherReaders) -> Iterator[Boundary]:
     edited = {each: visit.result for each, visit in walk.visits.items() if visit.stop}
-    for location, result in sorted((edited | others.edited).items()):
+    edited |= {at: result for at, result in others.edited.items() if not others.only_follows(at)}
+    for location, result in sorted(edited.items()):
         path, visit = index.files.path(location), walk.visits.get(location)
         stop = visit and visit.stop
         kind, reason, further = stop or _IN_OTHER_CODE

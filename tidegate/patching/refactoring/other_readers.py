@@ -75,6 +75,11 @@ class OtherReaders:
                 self.snapshots |= dict.fromkeys(names_given, index.files.path(location))
         self.found.extend(report.found)
 
+    def only_follows(self, location: Path) -> bool:
+        """Whether an edited file is a macro that reads the new names and gives no old one back."""
+        written = (each.text for each in self.edited[location].splices)
+        return location in self._macros and not any(map(self._columns.occur_in, written))
+
     def _outside_dbt(self, table: RefactoredTable, names: Words) -> list[Path]:
         """All or none of those files, since one may take a table's name from another."""
         texts = self._other_code

@@ -67,3 +67,11 @@ def test_only_the_string_that_means_the_renamed_column_follows(tmp_path):
 
     assert refactored(tmp_path).boundaries == ()
     assert model(tmp_path, "mart") == query % "total"
+
+
+def test_a_macro_that_only_follows_the_name_is_no_boundary(tmp_path):
+    macro = "{%% macro paid() %%}select id from {{ ref('base') }} where %s > 0{%% endmacro %%}"
+    models(tmp_path, {"macros/paid.sql": macro % "amount"}, mart="{{ paid() }}")
+
+    assert refactored(tmp_path).boundaries == ()
+    assert (tmp_path / "macros/paid.sql").read_text() == macro % "total"
