@@ -53,7 +53,7 @@ class PullRequestActivities(Activities):
             await forge.check()  # to find a bad token before the first write, not between two
         analysis = await self._analysis(repo.latest)
         files = {file.path: file.content_after for file in analysis.report.patched}
-        settled = [*trailers.retirements(run.dataset.table, analysis)]
+        settled = [*trailers.retirements(run.dataset.table, analysis), *trailers.overrides(run)]
         if run.key.kind == "drift":
             settled += trailers.after_drift(run.dataset.table, run.changes, analysis.report)
         if run.waivers and run.plan:

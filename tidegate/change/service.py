@@ -21,7 +21,7 @@ from tidegate.change import rules
 from tidegate.change.analysis import ChangeAnalysis, MigrationPackage, PackageRequest
 from tidegate.change.direct.model import STAGED, Intent
 from tidegate.change.direct.rules import blocks_of, choice_without_code, choose
-from tidegate.change.direct.service import DirectPlanner, SearchedRepository
+from tidegate.change.direct.service import DirectPlanner, SearchedRepository, steps_of
 from tidegate.change.evidence.attestation import attestation_results
 from tidegate.change.evidence.judging import judge_report
 from tidegate.change.evidence.model import (
@@ -138,8 +138,12 @@ async def analyze_change(
         planner = DirectPlanner(settings.datahub, datahub, snapshot, changes, intent.move, searched)
         plan, edits = await planner.plan()
         if (choice := choose(intent, plan, snapshot)).strategy == "direct":
-            package = MigrationPackage(report=edits, builds_table=edits.defines_table)
+            package = MigrationPackage(
+                report=edits, builds_table=edits.defines_table, steps=steps_of(edits)
+            )
             direct, packages = plan, {plan.repository: package} if plan.repository else {}
+        if intent.move and plan.repository:
+            reports[plan.repository] = edits
     # A move is as risky as a rename, and breaks code in the same way.
     table, move = snapshot.dataset.table, intent.move
     scored = [*changes, Rename(column=table, new_name=move.new_table)] if move else changes

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from tidegate.change.model import ChangeRun
 from tidegate.checking.policy import RETIRED, trailer
 from tidegate.code.dbt.package import YAML_SUFFIXES
 from tidegate.core.changes import Change
@@ -28,6 +29,13 @@ def after_drift(table: str, changes: Iterable[Change], report: PatchReport) -> I
         yield from (_retired(table, column, _WHY_DRIFTED) for column in columns)
         for file in report.manual:
             yield trailer(file.path, "It is broken already, and the run has a finding for it.")
+
+
+def overrides(run: Run) -> Iterator[str]:
+    """Accept the table's change, if a person has let a direct one go ahead despite its readers."""
+    migration = run.migration if isinstance(run, ChangeRun) else None
+    if migration and migration.lifted and migration.direct and migration.direct.leaves_readers:
+        yield trailer(TableName.parse(run.dataset.table).table, f"Overridden in the run {run.id}.")
 
 
 def _retired(table: str, column: str, reason: str) -> str:

@@ -94,6 +94,8 @@ class DirectPlanner:
             report, _ = await self._refactor(home, kept)
         columns = [] if self.move else list(rules.moves_of(self.changes))
         reports = {name: each.report for name, each in self.repositories.items()}
+        if home and self.move:  # `patch` leaves a model's `ref`s alone, and lists no such reader
+            reports[home] = report
         downstream = (each for _, found in rules.downstream_tables(seen, report) for each in found)
         tables = [changed, *downstream]
         plan = DirectPlan(
@@ -205,13 +207,17 @@ def direct_editor(
         request = refactor_request(seen, changes, move, plan.read_outside, analyzer)
         report = _refactor(folder, request, analyzer)
         if not report.manual:
-            steps = tuple(ManualStep(text=each) for each in report.remarks)
-            return RepoAnalysis(report=report, steps=steps)
+            return RepoAnalysis(report=report, steps=steps_of(report))
         detail = f"{report.manual[0].path} needs a person, and the edits only work together."
         whole = ValidationCheck(name="whole refactoring", outcome="failed", detail=detail)
         return RepoAnalysis(report=report, checks=(whole,))
 
     return edit
+
+
+def steps_of(report: RefactorReport) -> tuple[ManualStep, ...]:
+    """What a person must do or know beyond an ordinary deployment."""
+    return tuple(ManualStep(text=each) for each in report.remarks)
 
 
 def _refactor(folder: Path, request: RefactorRequest, analyzer: RepoAnalyzer) -> RefactorReport:

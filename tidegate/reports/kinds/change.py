@@ -51,6 +51,8 @@ _PULL_REQUEST_TEXTS: dict[Phase, tuple[str, str, str]] = {
 class ChangePresenter(RunPresenter[ChangeRun]):
     """Words a change run."""
 
+    _last_step = "Let DataHub ingest the table. The phase ends once it shows the change."
+
     def heading(self) -> str:
         return f"Proposed change to {self.run.title}"
 
@@ -121,8 +123,7 @@ class ChangePresenter(RunPresenter[ChangeRun]):
                 ManualStep(text=f'Alter the table with the DDL under "{self._ddl_label()}".')
             )
         if migration.alters_table:
-            text = "Let DataHub ingest the table. The phase ends once it shows the change."
-            steps.append(ManualStep(text=text))
+            steps.append(ManualStep(text=self._last_step))
         return steps
 
     def grounds(self, plan: Plan) -> list[str]:

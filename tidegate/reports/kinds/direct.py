@@ -17,6 +17,11 @@ _MOST_NAMED = 8
 class DirectPresenter(ChangePresenter):
     """Words a change run whose strategy is `direct`."""
 
+    _last_step = (
+        "Once it is merged, deploy it and let DataHub ingest the tables that change. "
+        "The run ends when DataHub shows that."
+    )
+
     def subject(self) -> Prose:
         move = self.run.intent.move
         moved = [paragraph("The table moves to ", Code(move.new_table), ".")] if move else []
