@@ -25,7 +25,8 @@ def rename_doc_blocks(project: ProjectYaml) -> None:
 
 def _calls_of_renamed_columns(project: ProjectYaml, rename: Rename) -> Iterator[tuple[Path, int]]:
     for location, text, root in project.trees():
-        for use in column_uses(root, project.manifest) if "doc(" in text else ():
+        is_called = any(_new_name(each, rename) for each in set(DOC_CALL.findall(text)))
+        for use in column_uses(root, project.manifest) if is_called else ():
             is_column = use.form is Form.LISTED and use.text.lower() == rename.column.lower()
             has_changed = [rename in project.changed.get(each, ()) for each in use.tables]
             if use.holder and is_column and has_changed and all(has_changed):

@@ -55,7 +55,7 @@ def _follow(project: ProjectYaml, name: str, files: dict[str, Path]) -> None:
     fixture, draft = files[name], project.draft
     text = draft.read(fixture).text
     users: dict[FileResult, list[tuple[Path, ColumnUse]]] = defaultdict(list)
-    for location, _, root in project.trees(Words([name])):
+    for location, _, root in project.trees(Words([name]), of_any_table=True):
         for use in (each for each in fixture_uses(root, project.manifest) if each.text == name):
             users[_result(project, use, fixture, text)].append((location, use))
     # The file stays with those that need no edit.

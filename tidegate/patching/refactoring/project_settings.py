@@ -61,7 +61,8 @@ def follow_in_settings(project: ProjectYaml) -> None:
     """Edit a setting if all its heirs change alike. Otherwise the changed ones get their own."""
     location = project.manifest.project.folder / PROJECT_FILE
     for _, text, root in (each for each in project.trees() if each[0] == location):
-        settings, results = list(settings_in(root)), []
+        settings = list(settings_in(root))
+        results: list[FileResult] = []
         for each in settings:
             if project.columns.occur_in(text[slice(*span_of(each.value))]):
                 results += _followed(project, text, each, _heirs(project.manifest, each, settings))

@@ -60,6 +60,7 @@ def _expansions(project: ProjectYaml, text: str) -> Iterator[Splice]:
         (holding[each.anchor], each.start_mark.index, each.end_mark.index)
         for each in (yaml.parse(text, yaml.CSafeLoader) if holding else ())
         if isinstance(each, yaml.AliasEvent) and each.anchor in holding
+        if each.start_mark and each.end_mark
     ]
     owners = list(_owners(project, root))
 

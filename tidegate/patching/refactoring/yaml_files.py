@@ -12,7 +12,7 @@ from tidegate.code.dbt.package import PROJECT_FILE, YAML_SUFFIXES, suffix_of
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, Node, compose
 from tidegate.code.edits import Splice
 from tidegate.code.files import Unreadable
-from tidegate.code.words import Words
+from tidegate.code.words import Words, words_in
 from tidegate.core.changes import Change, Rename
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.yaml_edits import METHOD
@@ -62,11 +62,20 @@ class ProjectYaml:
 
     @cached_property
     def _files(self) -> list[Path]:
-        return yaml_files(self.manifest)
+        """dbt_project.yml, and the files that spell a changed table. No other is worth parsing."""
+        names = [key[-1] for key in self.changed]
+        names += [
+            each.model for each in self.manifest.versions if (each.node_name,) in self.changed
+        ]
+        wanted, files = words_in(" ".join(names)), self.draft.original.files
+        settings, *others = yaml_files(self.manifest)
+        return [settings, *(e for e in others if not wanted.isdisjoint(words_in(files.text(e))))]
 
-    def trees(self, words: Words | None = None) -> Iterator[tuple[Path, str, Node | None]]:
+    def trees(
+        self, words: Words | None = None, *, of_any_table: bool = False
+    ) -> Iterator[tuple[Path, str, Node | None]]:
         """Each file that has one of the words, by default a changed column, with text and tree."""
-        for location in self._files:
+        for location in yaml_files(self.manifest) if of_any_table else self._files:
             with suppress(InvalidYaml, Unreadable):  # the patcher reports those
                 text = self.draft.read(location).text
                 if (words or self.columns).occur_in(text):

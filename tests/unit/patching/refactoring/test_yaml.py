@@ -71,7 +71,7 @@ models:
     marts:
       +cluster_by: [amount]
     own:
-      +partition_by: {field: amount}
+      +partition_by: amount
       +post-hook:
         - "comment on column {{ this }}.amount is 'The amount'"
         - >
@@ -134,7 +134,7 @@ def test_a_fixture_that_also_mocks_a_boundary_is_copied(tmp_path):
 
 def test_inherited_settings_are_edited_overridden_or_a_boundary(tmp_path):
     report = refactored(models(tmp_path, IN_FOLDERS))
-    expected = SETTINGS.replace("field: amount", "field: total").replace("}.amount", "}.total")
+    expected = SETTINGS.replace("by: amount", "by: total").replace("}.amount", "}.total")
     assert read(tmp_path, "dbt_project.yml") == expected.replace("sum(amount)", "sum(total)")
     assert model(tmp_path, "marts/m1").startswith("{{ config(cluster_by=['total']) }}\n")
     assert [each.name for each in report.boundaries] == ["h1"]
