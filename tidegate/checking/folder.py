@@ -65,6 +65,7 @@ def check_folder(root: Path, base_files: Overlay, dialect: str | None = None) ->
         consumers=consumers,
         notes=tuple(note for path, note in sorted(notes.items()) if path not in affected),
         coverage=_coverage(revisions, consumers),
+        edited_sql=tuple(revisions.files.path(e) for e in revisions.edited if e.suffix == ".sql"),
     )
 
 

@@ -1,6 +1,7 @@
 """Joins the verdicts on the folder's code to what DataHub knows about a changed table."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from tidegate.catalog.impact.assessment import assess
 from tidegate.catalog.impact.code_readings import CodeReading, CodeReadings
@@ -86,11 +87,17 @@ def _changes(table: ChangedTable, seen: CatalogSnapshot) -> list[Change]:
 def _as_patch_report(table: ChangedTable, report: CheckReport) -> PatchReport:
     readers = [each for each in report.consumers if table.table in each.reads]
     affected = [each for each in readers if each.verdict != "unaffected"]
+    # DataHub still has a reader that the branch points at the table's new name.
+    judged = {each.path for each in readers}
+    gone = [path for path in report.edited_sql if table.removed and path not in judged]
     return PatchReport(
         files=tuple(
             FilePatch(path=each.path, status="manual", findings=each.findings) for each in affected
         ),
-        readers=tuple(each.path for each in readers),
-        builds=tuple(name for each in readers for name in each.builds),
+        readers=(*(each.path for each in readers), *gone),
+        builds=(
+            *(name for e in readers for name in e.builds),
+            *(PurePosixPath(e).stem for e in gone),
+        ),
         affected_builds=tuple(name for each in affected for name in each.builds),
     )

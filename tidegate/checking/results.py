@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from tidegate.catalog.impact.model import Assessment
 from tidegate.core.changes import Change, Redefine, Rename
 from tidegate.core.value import Value
@@ -168,6 +170,8 @@ class CheckReport(Value):
     fixed: tuple[str, ...] = ()
     """The files that `--fix` patched before this report was made."""
     fix_ran: bool = False
+    edited_sql: tuple[str, ...] = Field(default=(), exclude=True)
+    """The SQL files that the branch edits."""
 
     @property
     def verdict(self) -> Verdict | Literal["harmless"]:

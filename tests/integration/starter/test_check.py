@@ -96,6 +96,19 @@ def test_datahub_adds_outside_consumers_with_owners_and_risk(checkout, run, monk
     assert "Owners: books" in shown.output
 
 
+def test_a_reader_that_follows_a_moved_model_is_not_outside(checkout, run, monkeypatch):
+    (checkout.project / "models/orders.sql").rename(checkout.project / "models/sales.sql")
+    write(checkout.project, {"models/<b>@all.sql": "select amount from {{ ref('sales') }}"})
+    with datahub_standin() as hub:
+        monkeypatch.setenv("DATAHUB_GMS_URL", hub.url)
+        monkeypatch.setenv("DATAHUB_GMS_TOKEN", hub.token)
+        old = hub.dataset("shop.main.orders", ["id", "amount"])
+        hub.dataset("shop.main.<b>@all", upstreams=[old])
+        ledger = hub.dataset("erp.ledger", upstreams=[old])
+        [found] = json.loads(run("--json").output)["datahub"]
+    assert [each["urn"] for each in found["outside"]] == [ledger]
+
+
 def test_datahub_adds_the_code_that_reads_the_table_in_a_share(checkout, run, monkeypatch):
     checkout.commit({"reports/sold.sql": "select amount from inbound.sales.purchases"})
     write(checkout.project, {"models/orders.sql": "select 1 as id"})
