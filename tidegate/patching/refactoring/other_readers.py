@@ -21,6 +21,7 @@ from tidegate.patching.refactoring.yaml_queries import (
     outside_generic_tests,
     within_queries,
     words_of_queries,
+    words_that_may_run,
 )
 
 _GENERIC_TEST = re.compile(r"{%-?\s*(test\s|macro\s+test_)")
@@ -34,6 +35,7 @@ class OtherReaders:
         self._request = request
         self._index = draft.original
         self._columns = changed_columns(request)
+        self._parsed: dict[Path, set[str]] = {}
         self.found = Found()
         self.edited: dict[Path, FileResult] = {}
         self.snapshots: dict[str, str] = {}
@@ -90,7 +92,17 @@ class OtherReaders:
     def _beside_queries(self, table: RefactoredTable) -> Iterator[Path]:
         """dbt's hooks, snapshots in YAML, generic tests, and YAML that cannot be read."""
         names = words_in(" ".join(word for each in table.found.lookups for word in each.spellings))
-        return (each for each, words in self._with_sql.items() if not names.isdisjoint(words))
+        spelling = (each for each, words in self._with_sql.items() if not names.isdisjoint(words))
+        return (each for each in spelling if not names.isdisjoint(self._words_run_in(each)))
+
+    def _words_run_in(self, location: Path) -> set[str]:
+        if suffix_of(location) not in YAML_SUFFIXES:
+            return self._with_sql[location]
+        if location not in self._parsed:
+            text = self._index.files.text(location)
+            words = (words_of_queries(text, each) for each in self._index.dbt)
+            self._parsed[location] = set().union(*words)
+        return self._parsed[location]
 
     @cached_property
     def _other_code(self) -> dict[Path, str | None]:
@@ -110,11 +122,11 @@ class OtherReaders:
 
     @cached_property
     def _with_sql(self) -> dict[Path, set[str]]:
-        """The files in which SQL runs beside dbt's queries, each with the words of that SQL."""
+        """The files in which SQL may run beside dbt's queries, each with its words."""
         found, text_of = {}, self._index.files.text
         for manifest in self._index.dbt:
             for location in yaml_files(manifest):
-                found[location] = words_of_queries(text_of(location), manifest, self._columns)
+                found[location] = words_that_may_run(text_of(location), manifest, self._columns)
         tests = (e for each in self._index.dbt for e in each.project.files(["test"], ".sql"))
         for location in (*self._macros, *tests):
             if _GENERIC_TEST.search(text := text_of(location)) and table_calls(text):

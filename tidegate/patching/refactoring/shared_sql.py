@@ -61,22 +61,25 @@ class _SharedSql:
 class _Finder:
     """Finds such templates in one project. `read` gives a file's text."""
 
-    def __init__(self, manifest: Manifest, columns: Words, read: Callable[[Path], str]) -> None:
-        self._manifest, self._columns, self._read = manifest, columns, read
+    def __init__(self, project: ProjectYaml, read: Callable[[Path], str]) -> None:
+        self._manifest, self._columns, self._read = project.manifest, project.columns, read
+        self._of_changed_tables = project.files
 
     def found(self) -> list[_SharedSql]:
         """All of them."""
         return [*self._hooks(), *self._tests()]
 
-    def _trees(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[Path, Node | None]]:
-        for location in yaml_files(self._manifest):
+    def _trees(
+        self, files: list[Path], is_wanted: Callable[[str], bool]
+    ) -> Iterator[tuple[Path, Node | None]]:
+        for location in files:
             with suppress(InvalidYaml):
                 if is_wanted(text := self._read(location)):
                     yield location, compose(text)
 
     def _hooks(self) -> Iterator[_SharedSql]:
         users: dict[tuple[Path, Node], set[CallKey]] = defaultdict(set)
-        for location, root in self._trees(lambda text: "hook" in text):
+        for location, root in self._trees(self._of_changed_tables, lambda text: "hook" in text):
             for hooks, tables in self._hooks_in(location, root):
                 for under, each in descendants(hooks, frozenset()):
                     if under in ("", "sql") and self._names_column(text_of(each)):
@@ -113,7 +116,9 @@ class _Finder:
             or self._in_macros(each.excerpt.text)
         }
         users: dict[str, set[CallKey]] = defaultdict(set)
-        for _, root in self._trees(Words(tests).occur_in) if tests else ():
+        for _, root in (
+            self._trees(yaml_files(self._manifest), Words(tests).occur_in) if tests else ()
+        ):
             for use in (e for e in column_uses(root, self._manifest) if e.form is Form.TEST):
                 users[use.text.rpartition(".")[2]].update(use.tables)
         for name, (location, test) in tests.items():
@@ -148,7 +153,7 @@ def follow_in_shared_sql(project: ProjectYaml) -> None:
             edits = [_for_called_tables(project, renderer, each) for each in tests]
             draft.apply(location, FileResult.combined(edits))
     results = defaultdict(list)
-    for each in _Finder(project.manifest, project.columns, read).found():
+    for each in _Finder(project, read).found():
         if not each.users.isdisjoint(project.changed):
             results[each.location].append(_result(project, each, read(each.location)))
     for location, own in results.items():

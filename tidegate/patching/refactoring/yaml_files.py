@@ -61,7 +61,7 @@ class ProjectYaml:
         }
 
     @cached_property
-    def _files(self) -> list[Path]:
+    def files(self) -> list[Path]:
         """dbt_project.yml, and the files that spell a changed table. No other is worth parsing."""
         names = [key[-1] for key in self.changed]
         names += [
@@ -75,7 +75,7 @@ class ProjectYaml:
         self, words: Words | None = None, *, of_any_table: bool = False
     ) -> Iterator[tuple[Path, str, Node | None]]:
         """Each file that has one of the words, by default a changed column, with text and tree."""
-        for location in yaml_files(self.manifest) if of_any_table else self._files:
+        for location in yaml_files(self.manifest) if of_any_table else self.files:
             with suppress(InvalidYaml, Unreadable):  # the patcher reports those
                 text = self.draft.read(location).text
                 if (words or self.columns).occur_in(text):

@@ -16,15 +16,25 @@ _RUNS_SQL = re.compile("hook|on-run-|relation:")
 _KEY = re.compile(r"\+?((pre|post)[-_]hook|on-run-(start|end))|sql|relation")
 
 
-def words_of_queries(text: str, manifest: Manifest, columns: Words) -> set[str]:
+def words_that_may_run(text: str, manifest: Manifest, columns: Words) -> set[str]:
+    """Without parsing a file, some words among which are all of its `words_of_queries`."""
+    if _RUNS_SQL.search(text):
+        return _with_macros(text, manifest)
+    return words_in(text) if columns.occur_in(text) else set()
+
+
+def words_of_queries(text: str, manifest: Manifest) -> set[str]:
     """The words of a file's queries and their macros. All its words, if it cannot be read."""
-    runs_sql = _RUNS_SQL.search(text)
     try:
-        root = compose(text) if runs_sql or columns.occur_in(text) else None
+        root = compose(text)
     except InvalidYaml:
         return words_in(text)
-    sql = "\n".join(map(text_of, _queries(root))) if runs_sql else ""
-    return words_in("\n".join([sql, *manifest.macros.code_used_by(sql)])) if sql else set()
+    queries = _queries(root) if _RUNS_SQL.search(text) else ()
+    return _with_macros("\n".join(map(text_of, queries)), manifest)
+
+
+def _with_macros(text: str, manifest: Manifest) -> set[str]:
+    return words_in("\n".join([text, *manifest.macros.code_used_by(text)])) if text else set()
 
 
 def within_queries(result: FileResult, text: str) -> FileResult:
