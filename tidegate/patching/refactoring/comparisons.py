@@ -76,17 +76,19 @@ class _Comparison:
         aliases = {
             self._after(self._tested, k): self._after(self._other, e) for k, e in earlier.items()
         }
+        listing = []
         for wanted, given in self._differences():
             if item := left_out.get(wanted.lower()) or left_out.get(given.lower()):
                 for name in (each for each in (wanted, given) if each.lower() not in left_out):
                     left_out[name.lower()] = item
-                    yield self._beside(item, excluded, name)
+                    listing.append(self._beside(item, excluded, name))
             else:
                 aliases.setdefault(wanted, given)
         if aliases != earlier:
             query = json.dumps(_with_aliases(compared, aliases), ensure_ascii=False)
             yield Splice(*span_of(compared), query)
-            yield from [self._column_list(compared, set(left_out))] if self._takes_all else []
+            listing = [self._column_list(compared, set(left_out))] if self._takes_all else listing
+        yield from listing
 
     def _after(self, table: CallKey, name: str) -> str:
         return renamed(name, self._project.changed.get(table, ())) or name

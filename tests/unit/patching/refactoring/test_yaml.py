@@ -163,6 +163,13 @@ def test_a_column_that_is_left_out_of_a_comparison_is_so_by_both_names(tmp_path)
     assert test.replace("[", "[total, ") in read(tmp_path, "models/s.yml")
 
 
+def test_a_comparison_leaves_out_one_renamed_column_and_compares_another(tmp_path):
+    test = "equality: {compare_model: \"ref('kept')\", exclude_columns: [amount]}"
+    models(tmp_path, under_test("base", test), kept=KEPT)
+    refactored(tmp_path, renames=("amount:total", "status:state"))
+    assert "compare_columns: [id, state]}" in read(tmp_path, "models/s.yml")
+
+
 def test_a_comparison_loses_its_alias_once_both_tables_are_renamed(tmp_path):
     test = "equality: {compare_model: \"ref('other')\", compare_columns: [amount]}"
     refactored(models(tmp_path, under_test("base", test)))
