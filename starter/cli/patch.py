@@ -149,6 +149,8 @@ def _print_summary(report: "PatchReport", table: str, written: bool) -> None:
         note("A refactoring is written whole or not at all. Settle those files, and run it again.")
     elif report.patched and not written:
         note("Add --write to edit the files.")
+    elif not report.files and isinstance(report, RefactorReport) and report.defines_table:
+        note("Nothing needs an edit: the code has this change already.")
     elif not report.files and not report.readers:
         note("No file reads that table. Check its name, and its schema if you gave one.")
     elif not report.files:

@@ -9,7 +9,7 @@ from tests.benchmarks.mutation.deployed import DeployedProject
 from tests.benchmarks.mutation.refactoring import ALIAS, LOST, WRONG, mutations, try_mutation
 from tests.unit.patching.sql.cases import FIXTURES
 from tidegate.patching.model import PatchReport
-from tidegate.patching.refactoring.boundaries import Boundaries
+from tidegate.patching.refactoring.dbt.boundaries import Boundaries
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from tidegate.code.index import ProjectIndex
 from tidegate.core.changes import Drop, Rename, as_flags
 from tidegate.core.errors import BadInput
 from tidegate.patching.folder import index_for
-from tidegate.patching.refactoring.boundaries import STAGE_IT, Stop
-from tidegate.patching.refactoring.ddl import add_migrations
+from tidegate.patching.refactoring.dbt.boundaries import STAGE_IT, Stop
+from tidegate.patching.refactoring.dbt.walk import Walk
 from tidegate.patching.refactoring.draft import Draft
 from tidegate.patching.refactoring.dropping.properties import remove_from_yaml
 from tidegate.patching.refactoring.dropping.walk import DropWalk
@@ -22,12 +22,12 @@ from tidegate.patching.refactoring.model import (
     RefactorRequest,
     TableChange,
 )
-from tidegate.patching.refactoring.moves import refactor_with_move
+from tidegate.patching.refactoring.moves.table import refactor_with_move
 from tidegate.patching.refactoring.origin import make_change
 from tidegate.patching.refactoring.other_readers import OtherReaders
-from tidegate.patching.refactoring.properties import follow_in_yaml
-from tidegate.patching.refactoring.tables import Changes, RefactoredTable
-from tidegate.patching.refactoring.walk import Walk
+from tidegate.patching.refactoring.properties.following import follow_in_yaml
+from tidegate.patching.refactoring.sql.ddl import add_migrations
+from tidegate.patching.refactoring.tables import Changes, RefactoredTable, preferring_a_model
 
 _IN_OTHER_CODE: Stop = (
     BoundaryKind.OTHER_CODE,
@@ -46,7 +46,7 @@ def refactor_folder(
 
 def refactor_project(index: ProjectIndex, request: RefactorRequest) -> RefactorReport:
     """Like `refactor_folder`, on an index. Raises BadInput for a change that it cannot make."""
-    request = request.replace(dialect=index.dialect)
+    request = request.replace(dialect=index.dialect, table=preferring_a_model(index, request.table))
     if request.move:
         return refactor_with_move(index, request, request.move, refactor_project)
     if request.renames and len(request.renames) < len(_column_changes(request)):

@@ -11,10 +11,10 @@ from tidegate.code.edits import line_of
 from tidegate.code.files import FileView
 from tidegate.code.words import Words
 from tidegate.patching.model import Note, PatchRequest, changed_columns
-from tidegate.patching.refactoring.doc_blocks import DOC_BLOCK, DOC_CALL
 from tidegate.patching.refactoring.draft import Draft
+from tidegate.patching.refactoring.properties.doc_blocks import DOC_BLOCK, DOC_CALL
+from tidegate.patching.refactoring.properties.files import ProjectYaml
 from tidegate.patching.refactoring.tables import RefactoredTable
-from tidegate.patching.refactoring.yaml_files import ProjectYaml
 
 _PLAIN_TEXT = (".txt", ".dbml", ".mmd", ".puml", ".dot", ".drawio")
 _QUERY = re.compile(

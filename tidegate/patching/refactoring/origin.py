@@ -11,13 +11,13 @@ from tidegate.code.sql.references import output_columns
 from tidegate.code.sql_models import SqlModels
 from tidegate.core.errors import BadInput
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.definition import by_hand, define
+from tidegate.patching.refactoring.dbt.definition import by_hand, define
+from tidegate.patching.refactoring.dbt.walk import Walk
 from tidegate.patching.refactoring.draft import Draft
 from tidegate.patching.refactoring.dropping.walk import DropWalk
 from tidegate.patching.refactoring.model import RefactorRequest
+from tidegate.patching.refactoring.sql.views import ViewWalk
 from tidegate.patching.refactoring.tables import Changes, RefactoredTable, still_to_make
-from tidegate.patching.refactoring.views import ViewWalk
-from tidegate.patching.refactoring.walk import Walk
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,14 @@ from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.refactoring.draft import Draft
 from tidegate.patching.refactoring.mentions import is_plain_text
-from tidegate.patching.refactoring.tables import RefactoredTable
-from tidegate.patching.refactoring.yaml_files import yaml_files
-from tidegate.patching.refactoring.yaml_queries import (
+from tidegate.patching.refactoring.properties.files import yaml_files
+from tidegate.patching.refactoring.properties.queries import (
     outside_generic_tests,
     within_queries,
     words_of_queries,
     words_that_may_run,
 )
+from tidegate.patching.refactoring.tables import RefactoredTable
 
 _GENERIC_TEST = re.compile(r"{%-?\s*(test\s|macro\s+test_)")
 

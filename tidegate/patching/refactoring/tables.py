@@ -52,6 +52,16 @@ class RefactoredTable:
         return index.find(self.request(asked).table)
 
 
+def preferring_a_model(index: ProjectIndex, table: str) -> str:
+    """A model's name, with its schema if it would otherwise mean a source of that name."""
+    lookups = index.find(table).lookups
+    named = [(e.names, node) for e in lookups if (node := e.manifest.nodes.get(table))]
+    if len({node.location for _, node in named}) != 1 or any(each.builders for each in lookups):
+        return table
+    names, node = named[0]
+    return f"{names.usual_schema(node)}.{table}"
+
+
 def still_to_make(table: str, changes: Changes, columns: Sequence[str]) -> Changes:
     """The changes that a table with these columns lacks; all of them if none is known.
 

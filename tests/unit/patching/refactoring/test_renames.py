@@ -177,3 +177,8 @@ def test_a_stored_table_is_not_renamed_under_its_rows(tmp_path):
 def test_a_change_that_cannot_be_made_is_refused(tmp_path, renames, message):
     with pytest.raises(BadInput, match=message):
         refactor(models(tmp_path), renames=renames)
+
+
+def test_a_bare_name_means_the_model_and_not_the_source_that_it_reads(tmp_path):
+    refactored(models(tmp_path, orders=f"select amount from {ORDERS}"), table="orders")
+    assert model(tmp_path, "orders") == f"select amount as total from {ORDERS}"

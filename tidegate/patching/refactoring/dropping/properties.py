@@ -39,9 +39,9 @@ from tidegate.patching.file_patches import differences
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.refactoring.draft import Draft
 from tidegate.patching.refactoring.dropping.edits import without_items
+from tidegate.patching.refactoring.properties.files import ProjectYaml
+from tidegate.patching.refactoring.properties.unsharing import expand_aliases, separate_versions
 from tidegate.patching.refactoring.tables import RefactoredTable
-from tidegate.patching.refactoring.unsharing import expand_aliases, separate_versions
-from tidegate.patching.refactoring.yaml_files import ProjectYaml
 
 
 def remove_from_yaml(

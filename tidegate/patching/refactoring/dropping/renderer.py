@@ -12,7 +12,7 @@ from tidegate.code.sql.schemas import Lookup, Tables, among_unknown
 from tidegate.code.sql.script import Statement, read_script
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
-from tidegate.patching.refactoring.renderer import RefactoringRenderer
+from tidegate.patching.refactoring.dbt.renderer import RefactoringRenderer
 
 
 class DroppingTables(Tables):

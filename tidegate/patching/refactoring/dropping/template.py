@@ -13,11 +13,11 @@ from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.template import runs_alike
 from tidegate.patching.file_patches import differences
 from tidegate.patching.patcher import FileResult
+from tidegate.patching.refactoring.dbt.template import TemplateRefactoring
 from tidegate.patching.refactoring.dropping.edits import TemplateEdits
 from tidegate.patching.refactoring.dropping.renderer import DroppingRenderer
 from tidegate.patching.refactoring.dropping.script import QueryRemoval
 from tidegate.patching.refactoring.dropping.uses import real_uses
-from tidegate.patching.refactoring.template import TemplateRefactoring
 
 METHOD = (
     "Nothing but the removed items used the dropped columns, and with every name resolved to its "

@@ -21,14 +21,14 @@ from tidegate.core.changes import Drop
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.findings import FindingKind
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.boundaries import STAGE_IT, Stop
+from tidegate.patching.refactoring.dbt.boundaries import STAGE_IT, Stop
+from tidegate.patching.refactoring.dbt.walk import Project, Visit, Walk
 from tidegate.patching.refactoring.dropping.renderer import DroppingRenderer
 from tidegate.patching.refactoring.dropping.template import Removed, TemplateRemoval
 from tidegate.patching.refactoring.dropping.uses import NO_COLUMN_LEFT
 from tidegate.patching.refactoring.model import BoundaryKind, RefactorRequest
+from tidegate.patching.refactoring.properties.files import yaml_files
 from tidegate.patching.refactoring.tables import RefactoredTable
-from tidegate.patching.refactoring.walk import Project, Visit, Walk
-from tidegate.patching.refactoring.yaml_files import yaml_files
 
 _BY_HAND = "Remove the column here by hand, and run this again."
 _REMEDIES = {

@@ -10,8 +10,8 @@ from tidegate.code.sql.schemas import columns_of
 from tidegate.core.changes import Rename
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
-from tidegate.patching.refactoring.edits import Aim
-from tidegate.patching.refactoring.script import ScriptRefactoring
+from tidegate.patching.refactoring.sql.edits import Aim
+from tidegate.patching.refactoring.sql.script import ScriptRefactoring
 from tidegate.patching.refactoring.tables import CarriedTables, Changes, columns_before
 
 

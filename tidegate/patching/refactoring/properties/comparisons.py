@@ -24,7 +24,7 @@ from tidegate.core.changes import Rename
 from tidegate.patching.dbt.yaml_edits import renamed
 from tidegate.patching.file_patches import NeedsPerson
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.yaml_files import ProjectYaml
+from tidegate.patching.refactoring.properties.files import ProjectYaml
 
 WITH_ALIASES = "(select *,"
 _BY_HAND = "This test compares columns by name with a table that names them otherwise."

@@ -10,7 +10,7 @@ from tidegate.code.dbt.yaml_uses import PROSE
 from tidegate.code.words import Words, words_in
 from tidegate.patching.dbt.changed_model import USES_OWN_TABLE
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.own_sql import calls_tables_plainly, generic_tests_in
+from tidegate.patching.refactoring.properties.own_sql import calls_tables_plainly, generic_tests_in
 
 _RUNS_SQL = re.compile("hook|on-run-|relation:")
 _KEY = re.compile(r"\+?((pre|post)[-_]hook|on-run-(start|end))|sql|relation")

@@ -10,7 +10,7 @@ from tidegate.code.dbt.yaml_nodes import span_of
 from tidegate.code.dbt.yaml_uses import Form, column_uses
 from tidegate.code.edits import Splice
 from tidegate.core.changes import Rename
-from tidegate.patching.refactoring.yaml_files import ProjectYaml
+from tidegate.patching.refactoring.properties.files import ProjectYaml
 
 DOC_CALL = re.compile(r"""doc\(\s*(?:["']+\w+\\?["']+\s*,\s*)?\\?["']+(\w+)""")
 DOC_BLOCK = re.compile(r"{%-?\s*docs\s+(\w+)")

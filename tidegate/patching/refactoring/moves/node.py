@@ -25,7 +25,7 @@ from tidegate.patching.moving.folder import move_readers, together
 from tidegate.patching.moving.relocation import Relocation
 from tidegate.patching.moving.steps import after, in_sequence
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.boundaries import Boundaries
+from tidegate.patching.refactoring.dbt.boundaries import Boundaries
 from tidegate.patching.refactoring.model import (
     Boundary,
     BoundaryKind,
@@ -33,7 +33,7 @@ from tidegate.patching.refactoring.model import (
     RefactorRequest,
     TableChange,
 )
-from tidegate.patching.refactoring.node_names import configuring, new_location, renaming
+from tidegate.patching.refactoring.moves.names import configuring, new_location, renaming
 
 _RENAMED = "The node, its file, its YAML and each `ref` to it have the new name."
 _PLACED = "With this config, the project's macros give the table the name that it is to have."

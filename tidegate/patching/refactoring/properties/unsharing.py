@@ -28,8 +28,8 @@ from tidegate.code.dbt.yaml_uses import OVERRIDDEN_BY_VERSIONS, column_uses
 from tidegate.code.edits import Splice, apply_splices, line_end
 from tidegate.code.words import Words
 from tidegate.patching.dbt.yaml_edits import renamed
+from tidegate.patching.refactoring.properties.files import ProjectYaml
 from tidegate.patching.refactoring.tables import Changes
-from tidegate.patching.refactoring.yaml_files import ProjectYaml
 
 _ALIAS = re.compile(r"[\s\[,]\*[\w-]")
 _MOST_LEVELS = 10

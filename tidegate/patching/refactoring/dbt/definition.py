@@ -10,11 +10,11 @@ from tidegate.patching.dbt.proposals import spliced
 from tidegate.patching.dbt.yaml_edits import patch_header
 from tidegate.patching.file_patches import differences
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.boundaries import STAGE_IT, Boundaries
-from tidegate.patching.refactoring.edits import Aim
-from tidegate.patching.refactoring.renderer import RefactoringRenderer
+from tidegate.patching.refactoring.dbt.boundaries import STAGE_IT, Boundaries
+from tidegate.patching.refactoring.dbt.renderer import RefactoringRenderer
+from tidegate.patching.refactoring.dbt.template import Refactored, TemplateRefactoring
+from tidegate.patching.refactoring.sql.edits import Aim
 from tidegate.patching.refactoring.tables import still_to_make
-from tidegate.patching.refactoring.template import Refactored, TemplateRefactoring
 
 
 def define(node: DbtNode, renderer: RefactoringRenderer, boundaries: Boundaries) -> FileResult:

@@ -18,7 +18,7 @@ from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.yaml_edits import METHOD
 from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.boundaries import Stop
+from tidegate.patching.refactoring.dbt.boundaries import Stop
 from tidegate.patching.refactoring.draft import Draft
 from tidegate.patching.refactoring.model import BoundaryKind
 from tidegate.patching.refactoring.tables import Changes, RefactoredTable

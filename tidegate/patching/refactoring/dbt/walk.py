@@ -18,12 +18,12 @@ from tidegate.patching.dbt.blind_spots import BlindSpots
 from tidegate.patching.dbt.rendered import RenderedTemplate
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.boundaries import Boundaries, Stop
-from tidegate.patching.refactoring.edits import Aim
+from tidegate.patching.refactoring.dbt.boundaries import Boundaries, Stop
+from tidegate.patching.refactoring.dbt.renderer import RefactoringRenderer
+from tidegate.patching.refactoring.dbt.template import Refactored, TemplateRefactoring
 from tidegate.patching.refactoring.model import BoundaryKind, RefactorRequest
-from tidegate.patching.refactoring.renderer import RefactoringRenderer
+from tidegate.patching.refactoring.sql.edits import Aim
 from tidegate.patching.refactoring.tables import Changes, RefactoredTable
-from tidegate.patching.refactoring.template import Refactored, TemplateRefactoring
 
 _MOST_VISITS = 20
 """Ends a cycle of `ref` calls, which dbt itself refuses."""

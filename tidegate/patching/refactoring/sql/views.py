@@ -27,10 +27,10 @@ from tidegate.code.words import Words
 from tidegate.core.encoding import Encoding
 from tidegate.core.table_name import TableName
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.ddl import alterations, renamed_in_ddl
-from tidegate.patching.refactoring.edits import Aim
 from tidegate.patching.refactoring.model import RefactorRequest
-from tidegate.patching.refactoring.script import METHOD, Outputs, ScriptRefactoring
+from tidegate.patching.refactoring.sql.ddl import alterations, renamed_in_ddl
+from tidegate.patching.refactoring.sql.edits import Aim
+from tidegate.patching.refactoring.sql.script import METHOD, Outputs, ScriptRefactoring
 from tidegate.patching.refactoring.tables import CarriedTables, Changes, still_to_make
 
 _DROP_BY_HAND = "Outside dbt, take the column out of this query by hand, and run this again."

@@ -12,7 +12,7 @@ from tidegate.code.sql.relations import Column, Passed
 from tidegate.code.sql.script import Statement, read_script
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
-from tidegate.patching.refactoring.edits import Aim, RenameEditor
+from tidegate.patching.refactoring.sql.edits import Aim, RenameEditor
 from tidegate.patching.refactoring.tables import CarriedTables
 from tidegate.patching.sql.baseline import baseline
 from tidegate.patching.sql.changed_table import PatchAnalysis, analyse

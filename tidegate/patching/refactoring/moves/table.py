@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from tidegate.code.dbt.identity import FoundTable
-from tidegate.code.dbt.lookup import Known, TableLookup
 from tidegate.code.index import ProjectIndex
 from tidegate.core.changes import Move
 from tidegate.core.errors import BadInput
@@ -15,7 +13,8 @@ from tidegate.patching.refactoring.model import (
     RefactorRequest,
     TableChange,
 )
-from tidegate.patching.refactoring.node_move import NodeMove
+from tidegate.patching.refactoring.moves.node import NodeMove
+from tidegate.patching.refactoring.tables import preferring_a_model
 
 
 def refactor_with_move(
@@ -25,20 +24,16 @@ def refactor_with_move(
     refactor_columns: Callable[[ProjectIndex, RefactorRequest], RefactorReport],
 ) -> RefactorReport:
     """Make the request's column changes, and then move the table."""
-    found, table = _meant(index, request.table), request.table
-    built = [(each, node) for each in found.lookups for node in each.builders]
-    is_bare = len(TableName.parse(table)) == 1
-    if is_bare and not built and _is_built(index, move.new_table):
+    is_bare = len(TableName.parse(request.table)) == 1
+    if is_bare and not _is_built(index, request.table) and _is_built(index, move.new_table):
         # The model has been moved, and its bare name may have passed to a source that it reads.
         remark = f"A model builds {move.new_table} already. For another table, give its schema."
         return RefactorReport(
             remarks=(remark,), defines_table=True, files_searched=len(index.own_files)
         )
-    if found is not index.find(table):
-        table = f"{built[0][0].names.usual_schema(built[0][1])}.{found.name}"
     columns = RefactorReport()
     if request.changes:
-        columns = refactor_columns(index, request.replace(table=table, move=None))
+        columns = refactor_columns(index, request.replace(move=None))
     moved = move_table(after(index, columns.files), request, move)
     tables = {each.path or each.table: each for each in columns.tables}
     for each in moved.tables:
@@ -53,7 +48,7 @@ def refactor_with_move(
 
 def move_table(index: ProjectIndex, request: RefactorRequest, move: Move) -> RefactorReport:
     """Work out the edits of a move. Raises BadInput if the table is unclear, or the name taken."""
-    relocation = relocation_of(_meant(index, request.table), request, move)
+    relocation = relocation_of(index.find(request.table), request, move)
     for lookup in relocation.lookups:
         for node, doubt in lookup.builders.items():
             if doubt:
@@ -68,15 +63,5 @@ def move_table(index: ProjectIndex, request: RefactorRequest, move: Move) -> Ref
     return report.replace(tables=(table,), remarks=(remark,))
 
 
-def _meant(index: ProjectIndex, table: str) -> FoundTable:
-    """The table to move. A model's name means the model, though it reads a source of that name."""
-    found = index.find(table)
-    nodes = {node.location: node for each in index.dbt if (node := each.nodes.get(table))}
-    if len(nodes) != 1 or any(each.builders for each in found.lookups):
-        return found
-    known = Known(tuple(nodes.values()))
-    return FoundTable(found.name, [TableLookup(e.names, found.name, known) for e in found.lookups])
-
-
 def _is_built(index: ProjectIndex, table: str) -> bool:
-    return any(each.builders for each in _meant(index, table).lookups)
+    return any(each.builders for each in index.find(preferring_a_model(index, table)).lookups)

@@ -21,8 +21,8 @@ from tidegate.patching.dbt.seed_types import inherited_types
 from tidegate.patching.dbt.yaml_edits import YamlEdits, renamed
 from tidegate.patching.file_patches import NeedsPerson
 from tidegate.patching.patcher import FileResult
+from tidegate.patching.refactoring.properties.files import ProjectYaml
 from tidegate.patching.refactoring.tables import Changes
-from tidegate.patching.refactoring.yaml_files import ProjectYaml
 
 _MAPPINGS = ("column_types", "partition_by", "meta")
 """Without a plus, any other key that holds a mapping is a folder."""

@@ -15,20 +15,20 @@ from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.yaml_edits import patch_header, renamed
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.boundaries import Stop
-from tidegate.patching.refactoring.comparisons import (
+from tidegate.patching.refactoring.dbt.boundaries import Stop
+from tidegate.patching.refactoring.draft import Draft
+from tidegate.patching.refactoring.properties.comparisons import (
     WITH_ALIASES,
     align_compared_tables,
     is_compared,
 )
-from tidegate.patching.refactoring.doc_blocks import rename_doc_blocks
-from tidegate.patching.refactoring.draft import Draft
-from tidegate.patching.refactoring.fixtures import follow_in_fixtures, patch_mock
-from tidegate.patching.refactoring.project_settings import follow_in_settings
-from tidegate.patching.refactoring.shared_sql import follow_in_shared_sql
+from tidegate.patching.refactoring.properties.doc_blocks import rename_doc_blocks
+from tidegate.patching.refactoring.properties.files import ProjectYaml
+from tidegate.patching.refactoring.properties.fixtures import follow_in_fixtures, patch_mock
+from tidegate.patching.refactoring.properties.project_settings import follow_in_settings
+from tidegate.patching.refactoring.properties.shared_sql import follow_in_shared_sql
+from tidegate.patching.refactoring.properties.unsharing import expand_aliases, separate_versions
 from tidegate.patching.refactoring.tables import RefactoredTable
-from tidegate.patching.refactoring.unsharing import expand_aliases, separate_versions
-from tidegate.patching.refactoring.yaml_files import ProjectYaml
 
 
 def follow_in_yaml(

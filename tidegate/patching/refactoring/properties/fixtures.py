@@ -17,7 +17,7 @@ from tidegate.patching.dbt.yaml_edits import METHOD, patch_header, patch_mock_qu
 from tidegate.patching.file_patches import NeedsPerson
 from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.yaml_files import ProjectYaml
+from tidegate.patching.refactoring.properties.files import ProjectYaml
 
 _READS_A_TABLE = re.compile(r"\b(from|join)\s+(?!values\b|unnest\b)[\w{\"`]", re.I)
 

@@ -20,9 +20,9 @@ from tidegate.patching.dbt.proposals import spliced
 from tidegate.patching.dbt.template import runs_alike
 from tidegate.patching.model import changed_columns
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.edits import Aim
-from tidegate.patching.refactoring.renderer import RefactoringRenderer
-from tidegate.patching.refactoring.script import METHOD, Outputs, ScriptRefactoring, in_step
+from tidegate.patching.refactoring.dbt.renderer import RefactoringRenderer
+from tidegate.patching.refactoring.sql.edits import Aim
+from tidegate.patching.refactoring.sql.script import METHOD, Outputs, ScriptRefactoring, in_step
 from tidegate.patching.refactoring.tables import Changes
 
 _MOST_STRINGS = 6

@@ -32,14 +32,14 @@ from tidegate.patching.dbt.unnamed_tables import without_strings
 from tidegate.patching.dbt.yaml_edits import METHOD
 from tidegate.patching.file_patches import NeedsPerson
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.refactoring.own_sql import (
+from tidegate.patching.refactoring.properties.files import ProjectYaml, yaml_files
+from tidegate.patching.refactoring.properties.own_sql import (
     called_table_edits,
     calls_tables_plainly,
     generic_tests_in,
     own_table_edits,
 )
-from tidegate.patching.refactoring.project_settings import Setting, settings_in
-from tidegate.patching.refactoring.yaml_files import ProjectYaml, yaml_files
+from tidegate.patching.refactoring.properties.project_settings import Setting, settings_in
 
 _HOOK = re.compile(r"(pre|post)[-_]hook")
 _ITS_TABLE = re.compile(r"\b(this|model)\b")

@@ -1,0 +1,1 @@
+"""Takes a change through the templates of dbt projects."""

@@ -1,0 +1,1 @@
+"""Gives a table another name, schema or database where it is defined."""

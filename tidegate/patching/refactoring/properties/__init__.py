@@ -1,0 +1,1 @@
+"""Has dbt's YAML, fixtures and doc blocks follow the renamed columns."""
