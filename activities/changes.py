@@ -11,6 +11,7 @@ from temporalio import activity
 from activities.resources import Activities, Resources
 from activities.runtime import is_open, opens_repositories
 from tidegate.catalog.model import Dataset, may_write
+from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.catalog.usage import ColumnReads
 from tidegate.change import rules
 from tidegate.change.analysis import (
@@ -25,7 +26,7 @@ from tidegate.change.analysis import (
 from tidegate.change.datahub import ColumnWriter, ReadinessWriter
 from tidegate.change.direct.datahub import follow_table
 from tidegate.change.direct.model import DirectSummary, Intent, StrategyChoice
-from tidegate.change.direct.rules import summarize_direct_plan
+from tidegate.change.direct.rules import late_readers, summarize_direct_plan
 from tidegate.change.evidence.model import EvidenceReport, EvidenceSummary, SubmissionSummary
 from tidegate.change.model import (
     ChangeAnalysisSummary,
@@ -38,7 +39,7 @@ from tidegate.change.rules import is_deployed, is_only_watching, is_past_analysi
 from tidegate.change.service import AnalysisCache, EvidenceService, analyze_change, ddl_by_phase
 from tidegate.clients.datahub.column_reads import column_reads
 from tidegate.clients.datahub.snapshot import read_catalog_snapshot
-from tidegate.core.errors import SetupError
+from tidegate.core.errors import BadInput, SetupError
 from tidegate.core.value import Value, digest_of
 from tidegate.reports.evidence import status_line
 from tidegate.runs.forge import CommitStatus
@@ -116,10 +117,14 @@ class ChangeActivities(Activities):
         earlier = await resources.get_if_kept(address, ChangeAnalysis)
         if earlier and is_past_analysis(run):  # and no block can hold it back any more
             outlook = migration_of(run).outlook.replace(blocks=(), causes=())
-            return AnalysisResult(dataset=run.dataset, may_write=run.may_write, outlook=outlook)
+            direct = run.direct
+            if direct and direct.late_readers is None:
+                direct = direct.replace(late_readers=await self._late_readers(run, earlier))
+            return AnalysisResult(
+                dataset=run.dataset, may_write=run.may_write, outlook=outlook, direct=direct
+            )
         dataset = await resources.catalog.resolve(run.dataset.urn, as_key=True)
-        columns = [change.column for change in run.changes]
-        seen = await read_catalog_snapshot(resources.datahub, settings.datahub, dataset, columns)
+        seen = await self._snapshot(run, dataset)
         if earlier:
             seen = with_original_schema(seen, earlier.surroundings)
         elif address:
@@ -147,6 +152,34 @@ class ChangeActivities(Activities):
             choice=analysis.choice,
             direct=analysis.direct and summarize_direct_plan(analysis.direct),
         )
+
+    async def _late_readers(self, run: ChangeRun, earlier: ChangeAnalysis) -> tuple[str, ...]:
+        """Plan the commit before the merge again, with today's catalog and other repositories."""
+        resources, planned = self._resources, earlier.direct
+        if not (planned and planned.repository):
+            return ()
+        try:
+            dataset = await resources.catalog.resolve(run.dataset.urn, as_key=True)
+        except SetupError:
+            raise
+        except BadInput:  # it has moved already, and DataHub has dropped its lineage
+            return ()
+        now = await analyze_change(
+            resources.settings.model_copy(update={"warehouse": None}),
+            resources.http,
+            with_original_schema(await self._snapshot(run, dataset), earlier.surroundings),
+            run.changes,
+            run.probes,
+            intent=_intent_of(run),
+            datahub=resources.datahub,
+            commits={planned.repository: planned.commit},
+        )
+        return late_readers(planned, now.direct or planned)
+
+    async def _snapshot(self, run: ChangeRun, dataset: Dataset) -> CatalogSnapshot:
+        client, settings = self._resources.datahub, self._resources.settings.datahub
+        columns = [change.column for change in run.changes]
+        return await read_catalog_snapshot(client, settings, dataset, columns)
 
     @activity.defn(name="claim_columns")
     async def claim_columns(self, run: ChangesView) -> str | None:

@@ -27,6 +27,8 @@ def test_a_review_approves_it_and_every_table_keeps_its_metadata(world):
     world.datahub.label(downstream, "amount", GOLD, where="ingested")
     reviewer = world.gitea.colleague(repository)
     world.config["identities"] = {"gitea": {reviewer: world.owner}}
+    world.config["datahub"]["service_accounts"] = ["dbt"]
+    world.datahub.usage(world.urn, [1], users={"dbt": 3})
     assert "Strategy: direct" in world.tidegate("change", world.urn, *RENAME, "--dry-run").stdout
 
     run = world.change(*RENAME, "--reason", "It is in euros.", strategy=None)
@@ -61,6 +63,22 @@ def test_a_reader_that_appears_downstream_becomes_a_boundary(world):
     assert [each["urn"] for each in world.show()["tables"]] == [world.urn]
     preview = world.tidegate("change", world.urn, *RENAME, "--dry-run", "--json").json
     assert preview["strategy"] == "staged"
+
+
+def test_a_reader_that_another_repository_gains_before_the_merge_is_an_issue(world):
+    repository = world.repository(dbt_shop(world.name))
+    other = world.repository({"NOTES.md": "Nothing yet.\n"})
+    world.change(*RENAME, strategy="direct")
+    assert world.decide("approve")["accepted"]
+
+    world.gitea.commit(other, {"report.sql": world.report})
+    world.gitea.merge(repository, 1)
+    world.ingest(RENAMED)
+
+    run = world.ended()
+    assert run["state"] == "completed_with_issues"
+    assert f"Code in {other} is affected too" in run["summary"]
+    assert world.tidegate("drift", world.urn, "--json").json["started"]
 
 
 def test_an_outside_reader_of_the_table_blocks_it_until_overridden(world):

@@ -111,7 +111,7 @@ STARTS = {
     "drift": start_drift,
     "change": lambda directory, urn: propose(directory, urn, [RENAME], Probes(), ASKER),
     "change-direct": lambda directory, urn: propose(
-        directory, urn, [RENAME], Probes(), ASKER, intent=Intent(strategy="auto", reason="Euros.")
+        directory, urn, [RENAME], Probes(), ASKER, intent=Intent(strategy="direct", reason="Euros.")
     ),
     "finops": lambda directory, urn: retire(directory, urn, ASKER),
     "incident": lambda directory, urn: answer_incident(

@@ -159,7 +159,11 @@ class EvidenceView(RepositoriesView, MigrationView):
         if migration is None:
             return False
         redefines = any(change.kind == "redefine" for change in self.changes)
-        if migration.phase not in policy.phases:
+        # A refactoring proves the readers that it edits. Beyond those it is a contract phase.
+        is_unproved = migration.direct is not None and migration.direct.leaves_readers
+        if migration.phase not in policy.phases and not (
+            is_unproved and "contract" in policy.phases
+        ):
             return redefines and migration.phase == "migrate"
         risky = LEVELS.index(migration.outlook.level) >= LEVELS.index(policy.from_level)
         return redefines or risky or any(e.coverage for e in migration.evidence_by_phase.values())

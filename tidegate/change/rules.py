@@ -113,7 +113,7 @@ def is_due(run: ChangeRun, step: Step) -> bool:
             return migration.phase == "contract" and in_notice
         case Step.REANALYZE:
             has_findings = bool(run.plan and run.plan.lineage_findings)
-            return stage_of(run) is Stage.BLOCKED or has_findings or _has_code_moved(run)
+            return stage_of(run) is Stage.BLOCKED or has_findings or _is_direct_plan_old(run)
         case Step.UPDATE_PLAN | Step.JUDGE_EVIDENCE:
             return True  # they cost nothing unless something has changed
         case Step.CARRY_APPROVAL:
@@ -244,7 +244,8 @@ def conclude(run: ChangeRun) -> Ending:
     """Decide how a change run ends, once it has no pull request open."""
     migration = run.migration
     if migration and migration.is_finished and migration.direct:
-        return Ending(state=State.COMPLETED, reason=_made_directly(run), repaired=True)
+        state = State.COMPLETED_WITH_ISSUES if migration.direct.late_readers else State.COMPLETED
+        return Ending(state=state, reason=_made_directly(run), repaired=True)
     if migration and migration.is_finished:
         phases = [each.phase for each in migration.finished if each.phase != "pin"]
         reason = " ".join([f"The change went through {listed(phases)}.", *early_merge_notes(run)])
@@ -353,16 +354,21 @@ def places_to_run(report: EvidenceReport, only: str | None) -> dict[str, str]:
 def _made_directly(run: ChangeRun) -> str:
     tables = run.direct.tables if run.direct else ()
     said = [f"The change was made directly, in {count(len(tables), 'table')}."]
+    if run.direct and (late := run.direct.late_readers):
+        said += ["A reader that appeared since its plan may be broken.", *late]
+        said.append("`tidegate drift` on the table that it reads starts the repair.")
     if skipped := [each.table for each in tables if each.unlabelled]:
         names = some_of(skipped, _MOST_NAMED)
         said.append(f"Off the write allow-list, and so not given their tags and terms: {names}.")
     return " ".join([*said, *early_merge_notes(run)])
 
 
-def _has_code_moved(run: ChangeRun) -> bool:
-    """A new commit may add a table that a direct change passes through, or a boundary."""
-    if run.direct is None or is_past_analysis(run):
+def _is_direct_plan_old(run: ChangeRun) -> bool:
+    """A new commit may add a table or a boundary, and by the merge there may be a new reader."""
+    if run.direct is None:
         return False
+    if is_past_analysis(run):
+        return run.direct.late_readers is None
     return any(e.latest.broken and e.latest.commit != run.direct.commit for e in run.proposals)
 
 

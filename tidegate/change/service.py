@@ -99,10 +99,12 @@ async def analyze_change(
     *,
     intent: Intent = STAGED,
     datahub: DataHubClient | None = None,
+    commits: Mapping[str, str] | None = None,
 ) -> ChangeAnalysis:
     """Check a change against the warehouse and the code, assess its risk, and choose a strategy.
 
-    Without `datahub`, nothing is known of the catalog but the snapshot.
+    Without `datahub`, nothing is known of the catalog but the snapshot. `commits` name, by
+    repository, what to read in place of the base's head.
     """
     known = cache or AnalysisCache()
     validation = known.passed or await _validation(settings, snapshot, changes, probes)
@@ -117,8 +119,9 @@ async def analyze_change(
         async with turn:
             base = await forge.base_branch()
             last = known.repositories.get(repository.name)
+            commit = (commits or {}).get(repository.name)
             return repository.name, await asyncio.to_thread(
-                _analyze_repository, analyzer, base, request, intent, last
+                _analyze_repository, analyzer, base, commit, request, intent, last
             )
 
     known.repositories = dict(await gather(map(analyze, settings.repositories)))
@@ -189,13 +192,14 @@ async def _validation(
 def _analyze_repository(
     analyzer: RepoAnalyzer,
     base: str,
+    commit: str | None,
     request: PackageRequest,
     intent: Intent,
     last: _RepoResult | None,
 ) -> _RepoResult:
-    """What the change would break at the head of `base`, and what would be opened there first."""
+    """What the change would break at `commit` or else on `base`, and what would be opened."""
     repository = analyzer.repository
-    if not (commit := analyzer.git.head(base)):
+    if not (commit := commit or analyzer.git.head(base)):
         raise SetupError(
             f"{repository.name} has no branch {base}.",
             "Push one, or correct the repository's `branch`.",

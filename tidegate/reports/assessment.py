@@ -25,7 +25,7 @@ MOST_SHOWN = 3
 _OUTCOMES = {"changed": "differs", "unknown": "unknown", "same": "still applies"}
 
 
-def assessment_prose(assessment: Assessment) -> Prose:
+def assessment_prose(assessment: Assessment, breaks: str = "What it would break") -> Prose:
     """Write the sections on blocks, risk, consumers, warehouse checks and approvers."""
     risk = assessment.risk
     checks = [
@@ -38,7 +38,7 @@ def assessment_prose(assessment: Assessment) -> Prose:
         *bullets([_factor(each) for each in risk.factors]),
         paragraph(" ".join((f"Scored by rule table {risk.rules}.", *map(_brief, risk.unknowns)))),
         *_section("What it means", [_concern(each) for each in assessment.concerns]),
-        Heading("What it would break"),
+        Heading(breaks),
         paragraph(tally(assessment)),
         # Siblings share a name and a verdict, and so a line.
         *bullets([*dict.fromkeys(map(_consumer, worst_first(assessment)))], _MOST_LINES),

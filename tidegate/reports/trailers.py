@@ -32,10 +32,13 @@ def after_drift(table: str, changes: Iterable[Change], report: PatchReport) -> I
 
 
 def overrides(run: Run) -> Iterator[str]:
-    """Accept the table's change, if a person has let a direct one go ahead despite its readers."""
-    migration = run.migration if isinstance(run, ChangeRun) else None
-    if migration and migration.lifted and migration.direct and migration.direct.leaves_readers:
-        yield trailer(TableName.parse(run.dataset.table).table, f"Overridden in the run {run.id}.")
+    """Accept a direct change that a person has let go ahead despite its readers, and no other."""
+    if not (isinstance(run, ChangeRun) and run.migration and run.migration.lifted):
+        return
+    if run.direct and run.direct.leaves_readers:
+        table = TableName.parse(run.dataset.table).table
+        names = [table] if run.intent.move else [f"{table}.{e.column}" for e in run.changes]
+        yield from (trailer(name, f"Overridden in the run {run.id}.") for name in names)
 
 
 def _retired(table: str, column: str, reason: str) -> str:

@@ -4,9 +4,11 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from tests.support.datahub import STAMP, schema_metadata
 from tests.support.events import incident
-from tests.support.world import BEFORE, RENAMED, eventually
+from tests.support.world import BEFORE, RENAMED, dbt_shop, eventually
 from tidegate.clients.datahub.writing.edits import publish_document
 from tidegate.runs.decisions.documents import RunRecord
 from tidegate.runs.keys import document_urn
@@ -161,3 +163,23 @@ def test_the_command_refuses_a_bad_setup_and_stops_cleanly(world):
         finally:
             watcher.send_signal(signal.SIGTERM)
         assert (first["event"], watcher.stderr.read(), watcher.wait()) == ("watching", "", 0)
+
+
+@pytest.mark.slow
+def test_the_renames_of_a_direct_change_start_no_drift_run(world):
+    def mart(columns):
+        return world.datahub.dataset(f"{world.table}_mart", columns, upstreams=[world.urn])
+
+    repository, _ = world.repository(dbt_shop(world.name)), mart(BEFORE)
+    world.change("--rename", "amount:amount_eur", strategy="direct")
+    assert world.decide("approve")["accepted"]
+    world.gitea.merge(repository, 1)
+
+    world.ingest(RENAMED)
+    assert world.scheduled("sweep")["started"] == []
+    with world.watching():
+        mart(RENAMED)
+        assert world.ended()["state"] == "completed"
+        eventually(lambda: not world.triggers_waiting)
+    assert world.scheduled("sweep")["started"] == []
+    assert world.runs(0) == {}

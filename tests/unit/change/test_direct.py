@@ -7,12 +7,13 @@ from tests.unit.change.test_rules import change, steps_of
 from tidegate.catalog.model import Column, SchemaVersion
 from tidegate.catalog.usage import Usage
 from tidegate.change.direct import rules
-from tidegate.change.direct.model import AlteredTable, DirectPlan, DirectSummary, Intent
+from tidegate.change.direct.model import AlteredTable, DirectPlan, DirectSummary, Intent, Obstacle
 from tidegate.change.rules import Step
-from tidegate.core.changes import Move, Retype
+from tidegate.core.changes import Drop, Move, Retype
 from tidegate.core.errors import BadInput
 from tidegate.patching.model import FilePatch, PatchReport
 from tidegate.patching.refactoring.model import RefactorReport
+from tidegate.reports.trailers import overrides
 from tidegate.runs.altered import TableProgress, accounts_for
 from tidegate.runs.decisions.documents import RunRecord
 from tidegate.runs.state import Ending, State
@@ -39,9 +40,9 @@ def chosen(seen, reports=HOME, defines=True, **plan):
 @pytest.mark.parametrize(
     ("seen", "more", "said"),
     [
-        (around(MART), {}, "direct. The table and every known reader are in a/b, and DataHub has"),
+        (around(MART), {}, "staged. The table and every known reader are in a/b, but DataHub has"),
         (around(MART, usage=usage("dbt")), {}, "direct. The table and every known reader are in"),
-        (around(MART, consumer(BOARD, "mart")), {}, "direct."),
+        (around(MART, consumer(BOARD, "mart"), usage=usage("dbt")), {}, "direct."),
         (around(MART), {"read_outside": {"mart": "board"}}, "staged. The change would reach mart"),
         (around(MART, usage=usage("dbt", "ann")), {}, "staged. Usage shows that ann queried"),
         (around(MART, usage=usage()), {}, "staged. Usage shows that somebody queried"),
@@ -79,6 +80,12 @@ def test_a_strategy_that_cannot_make_the_change_is_refused(strategy, changes, mo
         rules.intent_of(strategy, "", changes, move)
 
 
+@pytest.mark.parametrize("known", [None, usage("dbt")])
+def test_the_approver_of_a_direct_change_is_told_when_usage_is_unknown(known):
+    choice = rules.choose(Intent(strategy="direct"), DirectPlan(), around(usage=known))
+    assert (choice.strategy, "approving vouches" in choice.why) == ("direct", known is None)
+
+
 def test_auto_stages_a_retype():
     assert rules.choice_without_code("auto", [RETYPE]).strategy == "staged"
 
@@ -90,7 +97,7 @@ def test_auto_stages_a_retype():
         ({"released": "an earlier plan"}, [Step.PUBLISH]),
         ({"blocks": ("No.",)}, [Step.REANALYZE]),
         ({"released": "plan", "pull": "open"}, []),
-        ({"released": "plan", "pull": "merged"}, [Step.CHECK_DEPLOYMENT]),
+        ({"released": "plan", "pull": "merged"}, [Step.REANALYZE, Step.CHECK_DEPLOYMENT]),
     ],
 )
 def test_a_direct_change_opens_its_pull_request_before_any_approval(state, steps):
@@ -120,3 +127,28 @@ def test_the_record_explains_only_the_drift_that_the_change_made():
     assert not accounts_for(tables, "urn", 4, {"amount", "id"})
     assert not accounts_for(tables, "urn", 4, set())
     assert not accounts_for(direct.replace(leaves_readers=True).repaired, "urn", 4, {"amount"})
+
+
+def test_only_a_reader_that_the_merged_plan_did_not_know_is_late():
+    old, new = (Obstacle(cause=each, text=f"{each} reads it.") for each in ("old", "new"))
+    planned = DirectPlan(obstacles=(old,))
+    now = DirectPlan(obstacles=(old, new), read_outside={"mart": "board"})
+    stopped = planned.replace(read_outside={"above_mart": "ann"})
+
+    assert rules.late_readers(planned, planned) == ()
+    assert rules.late_readers(planned, now) == ("new reads it.", "board reads mart.")
+    assert rules.late_readers(stopped, now) == ("new reads it.",)
+
+
+@pytest.mark.parametrize("leaves_readers", [False, True])
+def test_an_override_brings_evidence_back_and_accepts_only_the_changed_column(leaves_readers):
+    direct = DirectSummary(leaves_readers=leaves_readers, tables=(PROGRESS,))
+    run = change("direct", ("direct",), direct=direct, lifted=True)
+    outlook = run.migration.outlook.replace(level="high")
+    run = run.replace(
+        migration=run.migration.replace(outlook=outlook), changes=(Drop(column="amount"),)
+    )
+
+    assert run.demands_evidence == leaves_readers
+    accepted = [each.split()[1].partition(".")[2] for each in overrides(run)]
+    assert accepted == ["amount"] * leaves_readers

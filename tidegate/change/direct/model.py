@@ -82,6 +82,8 @@ class DirectSummary(Value):
     leaves_readers: bool = False
     """Something that the pull request does not edit may read the changed table."""
     tables: tuple[TableProgress, ...] = ()
+    late_readers: tuple[str, ...] | None = None
+    """Those that appeared while the pull request was open. None until it is merged."""
 
     @property
     def unshown(self) -> list[str]:
@@ -90,4 +92,6 @@ class DirectSummary(Value):
     @property
     def repaired(self) -> tuple[TableProgress, ...]:
         """The tables whose readers the pull request has seen to, so that no drift run need."""
+        if self.late_readers:
+            return ()
         return self.tables[1:] if self.leaves_readers else self.tables

@@ -29,6 +29,7 @@ from tidegate.runs.altered import TableProgress
 
 _MOST_NAMED = 3
 _ASKED_FOR = "It was asked for."
+_VOUCHED = "With no usage statistics, approving vouches that lineage shows every reader."
 
 
 def intent_of(
@@ -65,10 +66,9 @@ def choice_without_code(strategy: Strategy, changes: Sequence[Change]) -> Strate
 
 def choose(intent: Intent, plan: DirectPlan, seen: CatalogSnapshot) -> StrategyChoice:
     """Choose `direct` if it was asked for, or if nothing speaks against it."""
-    if intent.move:
-        return StrategyChoice(strategy="direct", why="No other strategy moves a table.")
-    if intent.strategy == "direct":
-        return StrategyChoice(strategy="direct", why=_ASKED_FOR)
+    if intent.move or intent.strategy == "direct":
+        why = "No other strategy moves a table." if intent.move else _ASKED_FOR
+        return StrategyChoice(strategy="direct", why=why if seen.usage else f"{why} {_VOUCHED}")
     if plan.obstacles:
         return StrategyChoice(strategy="staged", why=plan.obstacles[0].text)
     if plan.read_outside:
@@ -78,9 +78,14 @@ def choose(intent: Intent, plan: DirectPlan, seen: CatalogSnapshot) -> StrategyC
             f"{plan.repository}. The strategy direct would stop it there."
         )
         return StrategyChoice(strategy="staged", why=why)
-    usage = "usage shows no other reader" if seen.usage else "DataHub has no usage statistics"
-    why = f"The table and every known reader are in {plan.repository}, and {usage}."
-    return StrategyChoice(strategy="direct", why=why)
+    known = f"The table and every known reader are in {plan.repository}"
+    if seen.usage is None:
+        why = (
+            f"{known}, but DataHub has no usage statistics to rule out others. "
+            "If you know that there are none, `--strategy direct` makes it one pull request."
+        )
+        return StrategyChoice(strategy="staged", why=why)
+    return StrategyChoice(strategy="direct", why=f"{known}, and usage shows no other reader.")
 
 
 def obstacles(
@@ -126,6 +131,19 @@ def blocks_of(plan: DirectPlan) -> list[str]:
     texts = [each.text for each in plan.obstacles]
     advice = "" if plan.tables[0].moved_to else " The strategy staged gives readers time to move."
     return [*texts[:-1], texts[-1] + advice] if texts else []
+
+
+def late_readers(planned: DirectPlan, now: DirectPlan) -> tuple[str, ...]:
+    """Say what a second plan of the same commit knows of readers, and the merged one did not."""
+    known = {each.cause for each in planned.obstacles}
+    said = [each.text for each in now.obstacles if each.cause not in known]
+    urns = [urn for each in planned.tables for urn in each.dataset.urns]
+    for table, reader in now.read_outside.items():
+        is_followed = any(name_ends_in(urn, dataset_name_parts(table)) for urn in urns)
+        # Beyond a table that kept its columns, nothing has changed.
+        if table not in planned.read_outside and (is_followed or not planned.read_outside):
+            said.append(f"{reader} reads {table}.")
+    return tuple(said[:_MOST_NAMED])
 
 
 def other_readers(usage: Usage | None, columns: Collection[str], ignoring: Collection[str]) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tidegate.change.model import migration_of
-from tidegate.core.prose import Code, Heading, Prose, paragraph
+from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.wording import count, some_of
 from tidegate.reports import sections
 from tidegate.reports.assessment import assessment_prose, precedent_prose
@@ -50,10 +50,13 @@ class DirectPresenter(ChangePresenter):
         run, migration = self.run, migration_of(self.run)
         tables = migration.direct.tables if migration.direct else ()
         boundaries = [
-            (Code(each.name), f" ({each.kind}): {each.reason} {each.to_go_further}")
+            (Code(each.name), f" ({each.kind}): {each.reason} ", *_with_code(each.to_go_further))
             for each in plan.boundaries
         ]
         review = "Such a person can also approve by reviewing or merging the pull request."
+        breaks = "What it would break if the readers were not edited"
+        if migration.direct and migration.direct.leaves_readers:
+            breaks = "What it would break: not every reader is edited"
         return (
             *([paragraph(review)] if run.awaits_approval else []),
             *sections.section("What stands against it", [(each,) for each in migration.blocks]),
@@ -65,10 +68,15 @@ class DirectPresenter(ChangePresenter):
             ),
             *sections.section("Boundaries, where the change stops", boundaries),
             *self._evidence_prose(plan),
-            *(assessment_prose(plan.assessment) if plan.assessment else ()),
+            *(assessment_prose(plan.assessment, breaks) if plan.assessment else ()),
             *precedent_prose(run, migration.outlook.precedents),
         )
 
     def status(self) -> dict[str, Any]:
         direct = migration_of(self.run).direct
         return super().status() | {"tables": direct.tables if direct else ()}
+
+
+def _with_code(text: str) -> Line:
+    """Set what stands between backticks as code."""
+    return tuple(Code(part) if at % 2 else part for at, part in enumerate(text.split("`")) if part)
