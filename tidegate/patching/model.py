@@ -33,6 +33,8 @@ class PatchRequest(Value):
     """What else SQL calls the table, such as its name in a query engine."""
     move: Move | None = None
     """The table's new name, which it takes after its columns have changed."""
+    still_to_follow: dict[str, tuple[Rename, ...]] = {}
+    """Other dbt models that have their new names already, while the code reads the old ones."""
 
     @property
     def renames(self) -> list[Rename]:

@@ -156,3 +156,21 @@ def test_a_failed_write_is_undone(tmp_path, monkeypatch):
     with pytest.raises(SetupError, match=r"top\.sql"):
         write_patches(folder, files)
     assert {each: each.read_bytes() for each in folder.rglob("*") if each.is_file()} == before
+
+
+def test_the_old_name_stays_as_an_alias_where_it_qualifies_columns(tmp_path):
+    query = "select fact.id from {{ ref('%s') }}%s where fact.id > 0\n"
+    files = {
+        "models/fact.sql": MODEL,
+        "models/top.sql": query % ("fact", ""),
+        "models/named.sql": query % ("fact", " fact"),
+    }
+    edited = moved(project(tmp_path, files), "sales")
+    assert edited["models/top.sql"] == query % ("sales", " as fact")
+    assert edited["models/named.sql"] == query % ("sales", " fact")
+
+
+def test_a_models_own_hook_follows(tmp_path):
+    hooked = "{{ config(post_hook='create index by_id on prod.%s (id)') }}\n" + MODEL
+    edited = moved(project(tmp_path, {"models/fact.sql": hooked % "fact"}), "sales")
+    assert edited["models/sales.sql"] == hooked % "sales"

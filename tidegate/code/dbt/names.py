@@ -150,7 +150,10 @@ class WarehouseNames:
         """Whether the schema is one that dbt reads, rather than writes."""
         if node.kind == "seed":
             return False
-        return f"{schema}.{self.alias(node)}" in node.code.lower() or any(
+        query = node.code
+        for call in config_calls(query):  # a hook may well name the node's own table
+            query = query.replace(call[0], " ")
+        return f"{schema}.{self.alias(node)}" in query.lower() or any(
             (text_of(source, "schema") or text_of(source, "name")).lower() == schema
             for source in self._project.entries("sources", schema)
         )

@@ -98,6 +98,15 @@ class ChangeRenderer(Renderer):
         return self.manifest.declared.of_source(*key)
 
     def _columns_of(self, dotted: str) -> Columns | None:
+        """A table's columns, under the names by which the code to be patched reads them."""
+        columns = self._present_columns_of(dotted)
+        renames = self.request.still_to_follow.get(self.resolver.node_behind(dotted) or "")
+        if not (columns and renames):
+            return columns
+        back = {each.new_name.lower(): each.column for each in renames}
+        return {back.get(name.lower(), name): dtype for name, dtype in columns.items()}
+
+    def _present_columns_of(self, dotted: str) -> Columns | None:
         name = self.resolver.node_behind(dotted)
         if not name:
             return columns_of(dotted, self.request.schemas) or self._columns_of_other(dotted)
@@ -121,7 +130,7 @@ class ChangeRenderer(Renderer):
 
         def lookup(dotted: str) -> Columns | None:
             starred.append(dotted)
-            return self._columns_of(dotted)
+            return self._present_columns_of(dotted)
 
         names = query_columns(sql, self._dialects, lookup)
         return (

@@ -14,6 +14,7 @@ from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.blind_spots import BlindSpots
 from tidegate.patching.dbt.one_relation import Subquery
 from tidegate.patching.dbt.proposals import Proposals, spliced
+from tidegate.patching.dbt.qualifiers import with_aliases
 from tidegate.patching.dbt.rendered import RenderedTemplate
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.unions import CLOSING, merged_in_branches
@@ -176,7 +177,7 @@ class TemplatePatch:
         )
         assumptions = list(self._assumptions(candidate))
         return FileResult(
-            splices=candidate.splices,
+            splices=with_aliases(self._model.excerpt, candidate.splices, self._renderer.manifest),
             assurance="checked" if assumptions else "proved",
             method=" ".join([method, *assumptions]),
             broad=candidate.broad,

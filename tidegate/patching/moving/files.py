@@ -9,7 +9,7 @@ from tidegate.code.dataform.project import DataformProjects
 from tidegate.code.dataform.queries import texts_of
 from tidegate.code.dataform.sqlx import read_sqlx
 from tidegate.code.dbt.calls import table_calls
-from tidegate.code.dbt.manifest import Manifest, without_comments
+from tidegate.code.dbt.manifest import Manifest, config_calls, without_comments
 from tidegate.code.dbt.relations import Resolver
 from tidegate.code.dbt.render import Renderer, templates_in
 from tidegate.code.dbt.traced import source_map_of
@@ -27,6 +27,7 @@ from tidegate.code.sqlmesh.project import SqlMeshProjects
 from tidegate.code.ties import ties_in
 from tidegate.code.words import Words
 from tidegate.core.table_name import TableName
+from tidegate.patching.dbt.qualifiers import aliases_for
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.moving import dataform, dbt_refs, lookml
 from tidegate.patching.moving.assembled import Assembled, as_sql, carried, rendered, shifted
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
 
 _SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
 _PRIVILEGE = re.compile(r"\b(grant|revoke)\b.*\Z", re.I)
+_ALIASED = "The old name, which qualifies its columns, stays as an alias."
 _NOT_EDITED = "tidegate does not edit this code."
 
 
@@ -78,7 +80,9 @@ class FileMover:
     def _by_language(self, file: SourceFile) -> FileResult:
         kind, text, root = kind_of(file.location), file.text, self._index.files.root
         if manifest := self._index.dbt_holding(file.location):
-            return FileResult.combined([self._in_dbt(file, manifest), self._refs(text, manifest)])
+            refs = self._refs(text, manifest)
+            aliases = self._aliases(text, manifest, is_renamed=bool(refs.splices))
+            return FileResult.combined([self._in_dbt(file, manifest), refs, aliases])
         if is_migration(file.location, root.parent if root.is_file() else root):
             return self._in_migration(file)
         if kind is FileKind.SQL:
@@ -174,7 +178,9 @@ class FileMover:
             return self._python.patch(file.location, file.text)
         if kind is not FileKind.SQL:
             return self._spelt(code, only_queries=True) if kind is FileKind.YAML else FileResult()
-        if not self._relocation.tied_in(f"select {code}"):
+        old = re.escape(self._relocation.old.table)
+        in_hook = any(re.search(rf"\.\W?{old}\b", each[0], re.I) for each in config_calls(code))
+        if not (in_hook or self._relocation.tied_in(f"select {code}")):
             return FileResult()
         renderer = Renderer(Resolver(manifest))
 
@@ -198,6 +204,16 @@ class FileMover:
             return FileResult() if is_source else FileResult(problems=problems)
         splices = tuple(dbt_refs.renamed_refs(text, node.package.name, old, new))
         return FileResult(splices, (), "checked", dbt_refs.METHOD, reads_table=bool(splices))
+
+    def _aliases(self, text: str, manifest: Manifest, *, is_renamed: bool) -> FileResult:
+        """Keep the old name as an alias where it qualifies columns, as in `orders.id`."""
+        relocation, old = self._relocation, self._relocation.old.table
+        keys = {key for e in relocation.lookups if e.manifest is manifest for key in e.keys}
+        keys |= {(old,)} if is_renamed else set()
+        is_kept = old.lower() == relocation.new.table.lower()
+        found = aliases_for(text, without_comments(text), lambda key: old if key in keys else "")
+        splices = () if is_kept else tuple(found)
+        return FileResult(splices, (), "checked", _ALIASED) if splices else FileResult()
 
     def _completely(self, text: str, assemble: Callable[[str], Iterator[Assembled]]) -> FileResult:
         """Patch a template, and report the table in parts that no rendering shows, as in macros."""

@@ -23,7 +23,7 @@ from tidegate.patching.refactoring.model import (
     TableChange,
 )
 from tidegate.patching.refactoring.moves.table import refactor_with_move
-from tidegate.patching.refactoring.origin import make_change
+from tidegate.patching.refactoring.origin import Origin, make_change
 from tidegate.patching.refactoring.other_readers import OtherReaders
 from tidegate.patching.refactoring.properties.following import follow_in_yaml
 from tidegate.patching.refactoring.sql.ddl import add_migrations
@@ -33,6 +33,11 @@ _IN_OTHER_CODE: Stop = (
     BoundaryKind.OTHER_CODE,
     "What uses its result cannot be followed.",
     "Rename it there, and in whatever uses that.",
+)
+_WRITTEN_TO: Stop = (
+    BoundaryKind.HISTORY,
+    "Statements write to it, so its rows outlast a run.",
+    "Run `tidegate refactor` with it as --table, which gives the `ALTER TABLE`.",
 )
 _IN_A_SNAPSHOT: Stop = (BoundaryKind.HISTORY, "A snapshot's rows outlast a build.", STAGE_IT)
 
@@ -77,9 +82,11 @@ def _refactor(
         remove_from_yaml(draft, request, tables)
     stops = follow_in_yaml(draft, request, tables)
     others = OtherReaders(draft, request)
-    for table in tables:
+    left = [walk.left_for(each) for each in tables]
+    for at, table in enumerate(tables):
         settled = origin.settled if table in origin.tables else frozenset()
-        others.patch(table, walk.left_for(table), settled)
+        later = (each for place, each in enumerate(tables) if place > at and left[place])
+        others.patch(table, left[at], settled, later)
     views = add_migrations(draft, request, tables, origin.migration)
     files = draft.files()
     visited = (each for each, visit in walk.visits.items() if visit.settled)
@@ -93,7 +100,7 @@ def _refactor(
         notes=tuple({e.path: e for e in notes}.values()),
         remarks=(*origin.doubts, *(origin.remarks if files else ())),
         tables=tuple(_described(each, index) for each in tables) if files else (),
-        boundaries=(*_boundaries(index, walk, others), *views),
+        boundaries=(*_boundaries(index, walk, others, origin), *views),
         defines_table=origin.tables[0].location is not None,
     )
     return report, stops | _stops_for(others.handed_over)
@@ -129,7 +136,9 @@ def _column_changes(request: RefactorRequest) -> Changes:
     return tuple(each for each in request.changes if isinstance(each, Rename | Drop))
 
 
-def _boundaries(index: ProjectIndex, walk: Walk, others: OtherReaders) -> Iterator[Boundary]:
+def _boundaries(
+    index: ProjectIndex, walk: Walk, others: OtherReaders, origin: Origin
+) -> Iterator[Boundary]:
     edited = {each: visit.result for each, visit in walk.visits.items() if visit.stop}
     edited |= {at: result for at, result in others.edited.items() if not others.only_follows(at)}
     for location, result in sorted(edited.items()):
@@ -138,6 +147,8 @@ def _boundaries(index: ProjectIndex, walk: Walk, others: OtherReaders) -> Iterat
         kind, reason, further = stop or _IN_OTHER_CODE
         if len(result.splices) > len(result.creates):  # a snapshot in YAML has one of each
             name = stem_of(location) if stop else path
+            if stored := origin.stored.get(location):
+                name, (kind, reason, further) = stored, _WRITTEN_TO
             yield Boundary(path=path, name=name, kind=kind, reason=reason, to_go_further=further)
     kind, reason, further = _IN_A_SNAPSHOT
     for name, path in sorted(others.snapshots.items()):

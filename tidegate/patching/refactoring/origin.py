@@ -1,6 +1,6 @@
 """Makes the change where the table is defined: in dbt, in plain SQL, or nowhere in the folder."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tidegate.code.dbt.identity import FoundTable
@@ -34,6 +34,8 @@ class Origin:
     """The SQL that alters the table, under the folder of its migrations."""
     doubts: tuple[str, ...] = ()
     """What its code does not show, which is worth saying even if nothing is edited."""
+    stored: dict[Path, str] = field(default_factory=dict)
+    """For SQL files that fill a table with lasting rows from a changed one, that table."""
 
 
 def make_change(draft: Draft, walk: Walk, request: RefactorRequest, changes: Changes) -> Origin:
@@ -68,18 +70,18 @@ def _in_sql(draft: Draft, request: RefactorRequest, found: FoundTable, changes: 
         changed = edit.changed.items()
         tables += [RefactoredTable(index.find(str(k)), e, script=script) for k, e in changed]
     settled = frozenset(script for script, edit in views.edits.items() if edit.changed)
+    origin = Origin(tables, settled=settled, stored=views.stored)
     if location is None:
         remark = f"This code does not define {found.name}. Change that table when you deploy."
-        return Origin(tables, (remark,), settled)
+        return replace(origin, remarks=(remark,))
     if isinstance(alteration, Problem):
         draft.apply(location, FileResult(problems=(alteration,)))
     elif alteration and location in index.migrations:
-        return Origin(tables, (), settled, {location.parent: alteration})
+        return replace(origin, migration={location.parent: alteration})
     elif alteration:
-        return Origin(
-            tables, (f"Where the table exists, run: {' '.join(alteration.split())}",), settled
-        )
-    return Origin(tables, (), settled)
+        remark = f"Where the table exists, run: {' '.join(alteration.split())}"
+        return replace(origin, remarks=(remark,))
+    return origin
 
 
 def _in_a_framework(draft: Draft, found: FoundTable, changes: Changes) -> Path | None:

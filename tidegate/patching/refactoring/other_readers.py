@@ -1,7 +1,7 @@
 """Patches the readers that a new name does not pass through, so that they give what they gave."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 from pathlib import Path
 
@@ -43,8 +43,17 @@ class OtherReaders:
         self.handed_over: list[tuple[RefactoredTable, str]] = []
         """The path of each reader that needs a person, after the table that it reads."""
 
-    def patch(self, table: RefactoredTable, templates: list[Path], settled: Set[Path]) -> None:
-        """Patch some templates for a table, and any other reader of it that is not `settled`."""
+    def patch(
+        self,
+        table: RefactoredTable,
+        templates: list[Path],
+        settled: Set[Path],
+        later: Iterable[RefactoredTable],
+    ) -> None:
+        """Patch some templates for a table, and any other reader of it that is not `settled`.
+
+        They still use the old names of the `later` tables, for which they are patched next.
+        """
         names = Words(word for each in table.found.lookups for word in each.spellings)
         only = {*templates, *self._beside_queries(table), *self._outside_dbt(table, names)}
         only -= settled
@@ -52,7 +61,9 @@ class OtherReaders:
             return
         index = self._draft.index
         found = table.found_in(index, self._request)
-        patcher = ProjectPatcher(index, table.request(self._request), only | self._macros, found)
+        waiting = {e.node.name: tuple(e.request(self._request).renames) for e in later if e.node}
+        request = table.request(self._request).replace(still_to_follow=waiting)
+        patcher = ProjectPatcher(index, request, only | self._macros, found)
         results: dict[Path, FileResult] = {}
 
         def patch(file: SourceFile) -> FileResult:
@@ -78,9 +89,12 @@ class OtherReaders:
         self.found.extend(report.found)
 
     def only_follows(self, location: Path) -> bool:
-        """Whether an edited file is a macro that reads the new names and gives no old one back."""
+        """Whether an edited file is a test, or SQL that gives no old name back."""
+        if any(each.project.kinds.get(location) == "test" for each in self._index.dbt):
+            return True
         written = (each.text for each in self.edited[location].splices)
-        return location in self._macros and not any(map(self._columns.occur_in, written))
+        is_sql = kind_of(location) is FileKind.SQL or location in self._with_sql
+        return is_sql and not any(map(self._columns.occur_in, written))
 
     def _outside_dbt(self, table: RefactoredTable, names: Words) -> list[Path]:
         """All or none of those files, since one may take a table's name from another."""

@@ -26,6 +26,7 @@ def test_a_name_passes_through_views_and_stops_at_a_stored_table(tmp_path):
     assert report.remarks == (
         "Where the table exists, run: alter table orders rename column amount to total;",
     )
+    assert (report.boundaries[0].name, report.boundaries[0].kind) == ("log", "history")
     assert "is 'amount'" in (tmp_path / "1_orders.sql").read_text()
     with duckdb.connect() as database:
         for name in files:

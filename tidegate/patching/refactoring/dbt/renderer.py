@@ -1,9 +1,11 @@
 """Renders a dbt project's templates with several tables changed, before the change or after it."""
 
+from dataclasses import replace
+
 from tidegate.code.dbt.calls import CallKey
 from tidegate.code.dbt.columns import Columns
 from tidegate.code.dbt.manifest import Manifest
-from tidegate.code.dbt.relations import DbtRelation, Resolver
+from tidegate.code.dbt.relations import MODEL_SCHEMA, DbtRelation, Resolver
 from tidegate.code.dbt.render import Renderer, Rendering, Template, assumed_columns
 from tidegate.code.dbt.variants import Answers
 from tidegate.code.sql.schemas import columns_of
@@ -15,11 +17,33 @@ from tidegate.patching.refactoring.sql.script import ScriptRefactoring
 from tidegate.patching.refactoring.tables import CarriedTables, Changes, columns_before
 
 
+class _AsInSql(Resolver):
+    """Renders a table under its alias or identifier, by which SQL qualifies its columns."""
+
+    def source(self, source_name: str, table_name: str) -> DbtRelation:
+        relation = super().source(source_name, table_name)
+        source = self.manifest.source(str(source_name), str(table_name))
+        is_spelt = source and "{" not in source.identifier
+        return replace(relation, identifier=source.identifier) if source and is_spelt else relation
+
+    def built_by(self, name: str) -> DbtRelation:
+        """An alias need not be unique, so the node's name takes the place of the database."""
+        relation, node = super().built_by(name), self.manifest.nodes.get(name)
+        alias = self.manifest.alias(node) if node else name
+        return relation if alias == name else replace(relation, database=name, identifier=alias)
+
+    def node_behind(self, dotted: str) -> str | None:
+        parts = TableName.parse(dotted).folded()
+        is_aliased = len(parts) == 3 and parts[1] == MODEL_SCHEMA
+        named = self._nodes_by_identifier.get(parts[0]) if is_aliased else None
+        return named or super().node_behind(dotted)
+
+
 class RefactoringRenderer(Renderer):
     """Renders one project. `changed` has the sources and nodes that are known to change."""
 
     def __init__(self, manifest: Manifest, request: PatchRequest) -> None:
-        super().__init__(Resolver(manifest))
+        super().__init__(_AsInSql(manifest))
         self.request = request
         self.changed: dict[CallKey, Changes] = {}
         self.spellings: set[str] = set()

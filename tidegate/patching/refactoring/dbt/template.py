@@ -17,10 +17,12 @@ from tidegate.code.problems import Problem, unreadable
 from tidegate.code.words import Words, cased_like
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.proposals import spliced
+from tidegate.patching.dbt.qualifiers import with_aliases
 from tidegate.patching.dbt.template import runs_alike
 from tidegate.patching.model import changed_columns
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.refactoring.dbt.renderer import RefactoringRenderer
+from tidegate.patching.refactoring.hooks import names_another_table, without_values
 from tidegate.patching.refactoring.sql.edits import Aim
 from tidegate.patching.refactoring.sql.script import METHOD, Outputs, ScriptRefactoring, in_step
 from tidegate.patching.refactoring.tables import Changes
@@ -30,8 +32,8 @@ _MOST_STRINGS = 6
 _ASSUMED = "It takes all of a table whose columns are unknown, and is assumed to have these."
 _SETTINGS_METHOD = "Its settings follow the new names; no query proves that."
 _NAMES_COLUMNS = {*COLUMN_SETTINGS, *HOOKS, "indexes", "column_types"}
+_ESCAPE = re.compile(r"\\(.)", re.S)
 _SETTING = re.compile(r"""[(,{]\s*["']?([\w-]+)["']?\s*[=:]""")
-_READS_ANOTHER_TABLE = re.compile(r"\b(from|join|using)\s+(?!{{-?\s*this\b)[\w{\"`]", re.I)
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class TemplateRefactoring:
             outcome = self._prove(scripts, splices)
             if isinstance(outcome, Outputs):
                 assumes = any(each.assumes_columns for each in scripts.values())
+                splices = with_aliases(self._template.excerpt, splices, self._renderer.manifest)
                 return self._with_settings(splices, outcome, assumes)
             problems.append(outcome)
         is_clash = problems[0].kind is FindingKind.CLASH
@@ -192,10 +195,10 @@ class TemplateRefactoring:
         changes = tuple(e for e in request.renames if e.column.lower() in outputs.changed)
         old_names = Words(outputs.changed)
         settings = [
-            Splice(*found.span(), self._new_name(found[0])).shifted(each.origin.start)
-            for each in self._in_settings()
-            for found in old_names.find(each.text)
-            if not _READS_ANOTHER_TABLE.search(each.text)
+            Splice(*found.span(), self._new_name(found[0])).shifted(start)
+            for start, text in self._in_settings()
+            for found in old_names.find(without_values(text))
+            if not names_another_table(text, self._own_name)
         ]
         splices = disjoint([*splices, *settings]) if settings else splices
         if changes and any(len(each.statements) > 1 or each.config for each in self._complete):
@@ -213,8 +216,12 @@ class TemplateRefactoring:
         new_name = self._new_names[written.lower()]
         return new_name.upper() if written.isupper() else new_name
 
-    def _in_settings(self) -> Iterator[Constant]:
-        """The strings that `config()` gets under a key which names columns."""
+    @cached_property
+    def _own_name(self) -> str:
+        return str(self._renderer.resolver.built_by(self._template.name).identifier)
+
+    def _in_settings(self) -> Iterator[tuple[int, str]]:
+        """Each string that `config()` gets under a key which names columns, as it is written."""
         excerpt = self._template.excerpt
         for call in config_calls(excerpt.text):
             start = excerpt.start + call.start()
@@ -223,10 +230,13 @@ class TemplateRefactoring:
                 if start < each.origin.start < excerpt.start + call.end():
                     before = [key for at, key in keys if at < each.origin.start]
                     if before and before[-1] in _NAMES_COLUMNS:
-                        yield each
+                        first, last = each.origin.start, each.origin.end
+                        written = excerpt.text[first - excerpt.start : last - excerpt.start]
+                        yield first, _ESCAPE.sub(_unescaped, written)
 
     def _about_itself(self, rendering: Rendering) -> Iterator[str]:
-        yield from (each for each in rendering.statements[1:] if self._this in each)
+        own = Words([self._own_name])
+        yield from (without_values(e) for e in rendering.statements[1:] if own.occur_in(e))
         yield from (each for key, each in rendering.config.items() if key in _NAMES_COLUMNS)
 
     def _edited(self, splices: Sequence[Splice]) -> Template:
@@ -236,6 +246,11 @@ class TemplateRefactoring:
         excerpt = self._template.excerpt
         offset = source_map_of(excerpt, text).source_offset(problem.offset, excerpt.start)
         return replace(problem, offset=offset, reason=in_plain_words(problem.reason))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """What stands for an escape, at the same length."""
+    return "  " if escape[1].isalpha() else f" {escape[1]}"
 
 
 def _choices(strings: list[Splice]) -> Iterator[Sequence[Splice]]:

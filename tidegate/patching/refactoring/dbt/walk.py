@@ -23,10 +23,15 @@ from tidegate.patching.refactoring.dbt.renderer import RefactoringRenderer
 from tidegate.patching.refactoring.dbt.template import Refactored, TemplateRefactoring
 from tidegate.patching.refactoring.model import BoundaryKind, RefactorRequest
 from tidegate.patching.refactoring.sql.edits import Aim
+from tidegate.patching.refactoring.sql.script import DIFFERS
 from tidegate.patching.refactoring.tables import Changes, RefactoredTable
 
 _MOST_VISITS = 20
 """Ends a cycle of `ref` calls, which dbt itself refuses."""
+_BY_NAME = (
+    "Its result may depend on the name itself, as in a match by name with a table that keeps it, "
+    "an unpivot, or a whole row as a value."
+)
 
 
 @dataclass(frozen=True)
@@ -145,7 +150,9 @@ class Walk:
                 return Visit(stop=stop or _stop_at(outcome))
         if isinstance(outcome, Refactored) and not (stop and outcome.changes):
             return Visit(outcome.result, outcome.changes, self._read(project, inputs))
-        visit = Visit(stop=stop or (_stop_at(outcome) if isinstance(outcome, Problem) else None))
+        if node and isinstance(outcome, Problem):
+            stop = stop or _stop_at(outcome)
+        visit = Visit(stop=stop)
         kept = refactoring.refactor(Aim.KEEP)
         is_plain = isinstance(kept, Refactored) and refactoring.shows_everything
         if isinstance(kept, Problem) or self._doubt(project, template, inputs, is_plain=is_plain):
@@ -188,4 +195,4 @@ class Walk:
 
 def _stop_at(problem: Problem) -> Stop:
     further = "Rename its own column with another `tidegate refactor`, or by hand."
-    return BoundaryKind.CLASH, problem.reason, further
+    return BoundaryKind.CLASH, _BY_NAME if problem.reason == DIFFERS else problem.reason, further

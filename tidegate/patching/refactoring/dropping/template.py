@@ -121,7 +121,7 @@ class TemplateRemoval(TemplateRefactoring):
         found = next((word[0] for text in texts for word in names.find(text)), None)
         if found is None:
             return []
-        places = (e.origin.start for e in self._in_settings() if names.occur_in(e.text))
+        places = (start for start, text in self._in_settings() if names.occur_in(text))
         reason = f"A setting or a hook uses {found}, which is to go. Take it out, or keep it."
         place = next(places, self._template.excerpt.start)
         return [Problem.breaks(FindingKind.COLUMN, place, reason)]

@@ -10,6 +10,7 @@ from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.unnamed_tables import without_strings
 from tidegate.patching.dbt.yaml_edits import renamed
 from tidegate.patching.model import changed_columns
+from tidegate.patching.refactoring.hooks import names_another_table
 
 _TAG = re.compile(r"{{.*?}}|{%.*?%}", re.S)
 _OWN_TABLE = re.compile(r"{{-?\s*(this|model|get_where_subquery\(model\))\s*-?}}")
@@ -35,6 +36,8 @@ def own_table_edits(sql: str, renderer: ChangeRenderer) -> list[Splice] | None:
     if not columns.occur_in(code) or not any("this" in e[0] or "model" in e[0] for e in tags):
         return splices
     if not _QUERY.search(code):  # such as an index or a comment, which has one table
+        if names_another_table(sql):
+            return None
         names = ((each, renamed(each[0], request.changes)) for each in columns.find(code))
         return splices + [Splice(*each.span(), new_name) for each, new_name in names if new_name]
     in_query = _in_query(sql, renderer, lambda tag: bool(_OWN_TABLE.fullmatch(tag)))

@@ -22,7 +22,7 @@ METHOD = (
     "With every name resolved to its source, the SQL is the same before and after the change, "
     "except for the changed columns."
 )
-_DIFFERS = "After the change this may give other columns or rows than it did before."
+DIFFERS = "After the change this may give other columns or rows than it did before."
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class ScriptRefactoring:
         if edited != self._text and statements:
             statements = read_script(edited, [statements[0].rules], None)
         if len(statements) != len(self._statements) or any(e.failure for e in statements):
-            return Problem.unknown(FindingKind.UNSUPPORTED, 0, _DIFFERS)
+            return Problem.unknown(FindingKind.UNSUPPORTED, 0, DIFFERS)
         outputs: Outputs | Problem = Outputs()
         for (_, before, aim), statement in zip(self._parts(), statements, strict=True):
             if isinstance(outputs := _compare(before, statement, aim), Problem):
@@ -103,7 +103,7 @@ def _compare(before: PatchAnalysis, statement: Statement, aim: Aim) -> Outputs |
     after = analyse(statement, tables, tables.everything)
     if problem := broken_name(before, after, statement):
         return problem
-    differs = Problem.unknown(FindingKind.STAR, statement.tokens[0].start, _DIFFERS)
+    differs = Problem.unknown(FindingKind.STAR, statement.tokens[0].start, DIFFERS)
     if after.form != before.form:
         return differs
     changed, kept = set(), set()

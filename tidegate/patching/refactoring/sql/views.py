@@ -22,6 +22,7 @@ from tidegate.code.problems import Problem
 from tidegate.code.sql.queries import created_by, is_upkeep
 from tidegate.code.sql.references import output_columns
 from tidegate.code.sql.schemas import Tables, columns_of
+from tidegate.code.sql.sources import target_of
 from tidegate.code.sqlmesh.model import is_sqlmesh
 from tidegate.code.words import Words
 from tidegate.core.encoding import Encoding
@@ -67,6 +68,8 @@ class ViewWalk:
             if not (each.is_relative_to(index.files.root) and is_migration(each, index.files.root))
         }
         self.edits: dict[Path, ScriptEdit] = {}
+        self.stored: dict[Path, str] = {}
+        """For each file that fills a table with lasting rows from a changed one, that table."""
 
     @cached_property
     def definition(self) -> Table | None:
@@ -129,6 +132,11 @@ class ViewWalk:
                 if result.problems:
                     result, changes = self._query(step, Aim.KEEP)
                 queries.append(result)
+                filled = name or (
+                    target_of(tree) if isinstance(tree, exp.Insert | exp.Merge) else None
+                )
+                if result.splices and filled and self._is_written(filled):
+                    self.stored |= {} if self._changes_of(filled) else {location: str(filled)}
                 changed |= {name: changes} if changes else {}
         if not changed or any(each.problems for each in queries):
             return ScriptEdit(FileResult.combined(listings), {})
