@@ -88,9 +88,10 @@ class DbtRelation(Mapping[str, Any]):
     __repr__ = render_limited = render_event_time_filtered = render
 
     def include(self, **parts: bool | None) -> Self:
-        """Leave out the parts that are given as False. A source stays recognisable as one."""
+        """Leave out the parts that are given as False. A source or a node stays recognisable."""
         left_out: dict[str, Any] = {part: None for part, kept in parts.items() if kept is False}
-        if self.database == SOURCE_DATABASE and left_out.keys() == {"database"}:
+        is_made_up = self.database == SOURCE_DATABASE or self.schema == MODEL_SCHEMA
+        if is_made_up and left_out.keys() == {"database"}:
             return self
         return replace(self, **left_out)
 

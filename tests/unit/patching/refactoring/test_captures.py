@@ -76,3 +76,11 @@ def test_a_test_and_a_hook_of_the_run_are_no_boundaries(tmp_path):
 
     assert {each.path for each in report.patched} >= set(files)
     assert report.boundaries == ()
+
+
+def test_a_model_with_an_alias_is_known_without_its_database(tmp_path):
+    query = "select %s from {{ ref('middle').include(database=False) }}"
+    models(tmp_path, middle="{{ config(alias='stored') }}" + PASSES, mart=query % "amount")
+
+    refactored(tmp_path)
+    assert model(tmp_path, "mart") == query % "total"
