@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.world import BEFORE, RENAMED, dbt_shop
+from tidegate.runs.approval import OWN_REQUEST
 
 RENAME = ("--rename", "amount:amount_eur")
 PII, GOLD = "urn:li:tag:PII", "urn:li:tag:Gold"
@@ -47,9 +48,22 @@ def test_a_review_approves_it_and_every_table_keeps_its_metadata(world):
     assert described(world, downstream)["amount_eur"] == "What was paid."
     for urn in (world.urn, downstream):
         assert world.tidegate("drift", urn, "--json").json["run_id"] == world.run_id
-    assert world.tidegate("why", world.urn).stdout.splitlines()[3].strip() == (
-        "Reason: It is in euros."
-    )
+    why = world.tidegate("why", world.urn).stdout
+    assert why.splitlines()[3].strip() == "Reason: It is in euros."
+    assert "would break" not in " ".join(why.split())
+
+
+def test_the_review_of_the_requester_is_no_approval(world):
+    repository = world.repository(dbt_shop(world.name))
+    requester = world.gitea.colleague(repository)
+    world.config["identities"] = {"gitea": {requester: "asker"}}
+    world.config["approval"]["approvers"].append(world.datahub.user("asker"))
+    world.change(*RENAME, strategy="direct")
+
+    world.gitea.review(repository, 1, by=requester)
+
+    run = world.until(lambda run: run["verdicts"])
+    assert (run["approval"], run["verdicts"][0]["refusal"]) == (None, OWN_REQUEST)
 
 
 def test_a_reader_that_appears_downstream_becomes_a_boundary(world):

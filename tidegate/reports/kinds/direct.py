@@ -72,6 +72,11 @@ class DirectPresenter(ChangePresenter):
             *precedent_prose(run, migration.outlook.precedents),
         )
 
+    def grounds(self, plan: Plan) -> list[str]:
+        said, direct = super().grounds(plan), self.run.direct
+        # What "would break" is what the pull request has edited, unless it leaves readers out.
+        return said if direct and (direct.leaves_readers or direct.late_readers) else said[:1]
+
     def status(self) -> dict[str, Any]:
         direct = migration_of(self.run).direct
         return super().status() | {"tables": direct.tables if direct else ()}
