@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from starter.cli.output import Exit, note, print_json
-from starter.cli.shared import AsJson, Dialect, Drops, Moves, Renames, Retypes
+from starter.cli.shared import (
+    AsJson,
+    Dialect,
+    Drops,
+    Moves,
+    RefusedSupersessions,
+    Renames,
+    Retypes,
+    Supersessions,
+)
 from starter.cli.tuning import use_the_cache
 
 if TYPE_CHECKING:
@@ -27,6 +36,7 @@ def patch(
     renames: Renames = None,
     drops: Drops = None,
     retypes: Retypes = None,
+    supersessions: Supersessions = None,
     moves: Moves = None,
     dialect: Dialect = None,
     schema: SchemaFile = None,
@@ -36,7 +46,7 @@ def patch(
     """Repair the SQL, dbt, Python and LookML code that a schema change breaks."""
     from tidegate.patching.folder import patch_folder
 
-    request = _request(table, renames, drops, retypes, moves, dialect, schema)
+    request = _request(table, renames, drops, retypes, moves, dialect, schema, supersessions)
     use_the_cache(path)
     _deliver(patch_folder(path, request), path, table, write=write, as_json=as_json)
 
@@ -47,6 +57,7 @@ def refactor(
     renames: Renames = None,
     drops: Drops = None,
     retypes: Annotated[list[str] | None, typer.Option("--retype", hidden=True)] = None,
+    supersessions: RefusedSupersessions = None,
     moves: Moves = None,
     dialect: Dialect = None,
     schema: SchemaFile = None,
@@ -54,9 +65,11 @@ def refactor(
     as_json: AsJson = False,
 ) -> None:
     """Rename or drop a column, or move a table, where it is defined and all the way downstream."""
+    from tidegate.core.changes import refuse_supersession
     from tidegate.patching.refactoring.folder import refactor_folder
     from tidegate.patching.refactoring.model import RefactorRequest
 
+    refuse_supersession(supersessions or ())
     request = _request(table, renames, drops, retypes, moves, dialect, schema)
     use_the_cache(path)
     report = refactor_folder(path, RefactorRequest(**dict(request)))
@@ -71,6 +84,7 @@ def _request(
     moves: list[str] | None,
     dialect: str | None,
     schema: Path | None,
+    supersessions: list[str] | None = None,
 ) -> "PatchRequest":
     from tidegate.code.sql.schemas import read_schemas
     from tidegate.core.changes import parse_changes, parse_move
@@ -79,7 +93,7 @@ def _request(
 
     request = PatchRequest(
         table=table.strip(),
-        changes=parse_changes(renames or (), drops or (), retypes or ()),
+        changes=parse_changes(renames or (), drops or (), retypes or (), (), supersessions or ()),
         move=parse_move(moves or ()),
         dialect=dialect,
         schemas=read_schemas(schema) if schema else {},

@@ -31,6 +31,13 @@ Retypes = Annotated[
     list[str] | None,
     typer.Option("--retype", metavar="COLUMN:TYPE", help="A column's new type. Repeatable."),
 ]
+Supersessions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--supersede", metavar="OLD:NEW", help="Both exist, but new rows fill only NEW. Repeatable."
+    ),
+]
+RefusedSupersessions = Annotated[list[str] | None, typer.Option("--supersede", hidden=True)]
 Moves = Annotated[
     list[str] | None,
     typer.Option(

@@ -13,8 +13,10 @@ from starter.cli.shared import (
     DatasetArgument,
     Drops,
     Moves,
+    RefusedSupersessions,
     Renames,
     Retypes,
+    Supersessions,
     Wait,
     principal,
     with_client,
@@ -30,6 +32,7 @@ def drift(
     rename: Renames = None,
     drop: Drops = None,
     retype: Retypes = None,
+    supersede: Supersessions = None,
     wait: Wait = False,
     user: AsUser = None,
     as_json: AsJson = False,
@@ -42,7 +45,7 @@ def drift(
     from starter.client.launch import Launch, after_handing_over, detect_drift, launch
     from tidegate.core.changes import parse_changes
 
-    stated = parse_changes(rename or (), drop or (), retype or ())
+    stated = parse_changes(rename or (), drop or (), retype or (), (), supersede or ())
 
     async def start(client: "RunClient") -> None:
         found = await detect_drift(client, dataset, stated, principal(client.settings, user))
@@ -73,6 +76,7 @@ def change(
     drop: Drops = None,
     retype: Retypes = None,
     move: Moves = None,
+    supersede: RefusedSupersessions = None,
     redefine: Annotated[
         list[str] | None,
         typer.Option(
@@ -116,8 +120,9 @@ def change(
     """Assess a proposed change, and make it: in one pull request, or in phases."""
     from tidegate.catalog.validation.probes import parse_probes
     from tidegate.change.direct.rules import intent_of
-    from tidegate.core.changes import parse_changes, parse_move
+    from tidegate.core.changes import parse_changes, parse_move, refuse_supersession
 
+    refuse_supersession(supersede or ())
     stated = parse_changes(rename or (), drop or (), retype or (), redefine or ())
     moved = parse_move(move or ())
     if not (stated or moved):

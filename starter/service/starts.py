@@ -14,7 +14,7 @@ from starter.service.callers import TheCaller
 from tidegate.catalog.validation.probes import parse_probes
 from tidegate.change.direct.model import Strategy
 from tidegate.change.direct.rules import intent_of
-from tidegate.core.changes import parse_changes, parse_move
+from tidegate.core.changes import parse_changes, parse_move, refuse_supersession
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import user_urn
 from tidegate.incident.rules import incident_report, is_critical
@@ -38,6 +38,7 @@ class Drift(Subject):
     rename: Lines = ()
     drop: Lines = ()
     retype: Lines = ()
+    supersede: Lines = ()
 
 
 class Proposal(Drift):
@@ -79,7 +80,7 @@ def outcome_of(launched: Launch, caveat: str | None = None) -> Started:
 @router.post("/drift")
 async def start_drift(body: Drift, client: TheClient, caller: TheCaller) -> Started:
     """Repair the stated changes, or else those of the latest breaking schema version."""
-    stated = parse_changes(body.rename, body.drop, body.retype)
+    stated = parse_changes(body.rename, body.drop, body.retype, (), body.supersede)
     found = await detect_drift(client, body.dataset, stated, caller.urn)
     if found.caused_by:
         return outcome_of(Launch(found.caused_by, is_new=False))
@@ -91,6 +92,7 @@ async def start_drift(body: Drift, client: TheClient, caller: TheCaller) -> Star
 @router.post("/change")
 async def start_change(body: Proposal, client: TheClient, caller: TheCaller) -> Started:
     """Assess a proposed change, and make it: in one pull request, or in phases."""
+    refuse_supersession(body.supersede)
     stated = parse_changes(body.rename, body.drop, body.retype, body.redefine)
     move = parse_move([body.move] if body.move else ())
     if not (stated or move):

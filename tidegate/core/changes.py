@@ -109,6 +109,23 @@ class Redefine(Value):
         return f"{self.column}:{self.meaning}" if self.meaning else self.column
 
 
+class Supersede(Value):
+    """Both columns exist, but new rows fill only the new one. This is how a loader renames."""
+
+    kind: Literal["supersede"] = "supersede"
+    column: str
+    new_name: str
+    inferred_because: str | None = None
+    """The numbers that showed it, unless a person stated it."""
+
+    def __str__(self) -> str:
+        return f"{self.column} superseded by {self.new_name}"
+
+    @property
+    def argument(self) -> str:
+        return f"{self.column}:{self.new_name}"
+
+
 class Add(Value):
     """A table gets another column. A migration makes this change; nobody proposes it."""
 
@@ -139,7 +156,7 @@ class Move(Value):
         return self.new_table
 
 
-Change = Annotated[Rename | Drop | Retype | Redefine, Field(discriminator="kind")]
+Change = Annotated[Rename | Drop | Retype | Redefine | Supersede, Field(discriminator="kind")]
 """A change to one column. Requests and runs hold a `Move` beside these, in a field of its own."""
 Loss = Drop | Redefine
 """A change after which a column's old values are gone, so that no edit can make up for it."""
@@ -179,8 +196,9 @@ def parse_changes(
     drops: Sequence[str] = (),
     retypes: Sequence[str] = (),
     redefinitions: Sequence[str] = (),
+    supersessions: Sequence[str] = (),
 ) -> tuple[Change, ...]:
-    """Read the values of --rename, --drop, --retype and --redefine."""
+    """Read the values of --rename, --drop, --retype, --redefine and --supersede."""
     changes: list[Change] = []
     for text in renames:
         column, new_name = _pair(text, "--rename", "OLD:NEW")
@@ -193,9 +211,21 @@ def parse_changes(
         column, _, meaning = text.partition(":")
         meaning = meaning.strip() and _name(meaning, "--redefine")
         changes.append(Redefine(column=_name(column, "--redefine"), meaning=meaning))
+    for text in supersessions:
+        column, new_name = _pair(text, "--supersede", "OLD:NEW")
+        changes.append(Supersede(column=column, new_name=new_name))
     distinct = tuple(dict.fromkeys(changes))
     _refuse_contradictions(distinct)
     return distinct
+
+
+def refuse_supersession(texts: Sequence[str]) -> None:
+    """Refuse --supersede where a change is made, and not repaired."""
+    if texts:
+        raise BadInput(
+            "--supersede says what a loader has done, and is no change to make.",
+            "Repair it with `tidegate patch` or `tidegate drift`, or use --rename here.",
+        )
 
 
 def parse_move(texts: Sequence[str] = ()) -> Move | None:
@@ -221,7 +251,7 @@ def _without_empty(fields: dict[str, Any], name: str) -> dict[str, Any]:
 
 def _pair(text: str, flag: str, shape: str) -> tuple[str, str]:
     left, _, right = text.partition(":")
-    if not left.strip() or not right.strip() or (flag == "--rename" and ":" in right):
+    if not left.strip() or not right.strip() or (shape == "OLD:NEW" and ":" in right):
         raise BadInput(f"{flag} cannot read {text[:80]!r}.", f"Write it as {flag} {shape}.")
     return _name(left, flag), _name(right, flag)
 
@@ -241,8 +271,10 @@ def _refuse_contradictions(changes: Sequence[Change]) -> None:
     for change in changes:
         if isinstance(change, Rename) and change.column == change.new_name:
             raise BadInput(f"{as_flags([change])} changes nothing.", "Give the column's new name.")
+        if isinstance(change, Supersede) and change.column.casefold() == change.new_name.casefold():
+            raise BadInput(f"{as_flags([change])} names one column twice.", "Give the new column.")
         names = [("old", change.column.casefold())]
-        if isinstance(change, Rename):
+        if isinstance(change, Rename | Supersede):
             names.append(("new", change.new_name.casefold()))
         for earlier in (each for name in names for each in seen.get(name, ())):
             if _contradict(earlier, change):
@@ -258,7 +290,7 @@ def _contradict(one: Change, other: Change) -> bool:
     if one.column.casefold() == other.column.casefold():
         return {one.kind, other.kind} != {"rename", "retype"}
     return (
-        isinstance(one, Rename)
-        and isinstance(other, Rename)
+        isinstance(one, Rename | Supersede)
+        and isinstance(other, Rename | Supersede)
         and one.new_name.casefold() == other.new_name.casefold()
     )
