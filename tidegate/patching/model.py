@@ -35,6 +35,8 @@ class PatchRequest(Value):
     """The table's new name, which it takes after its columns have changed."""
     still_to_follow: dict[str, tuple[Rename, ...]] = {}
     """Other dbt models that have their new names already, while the code reads the old ones."""
+    fills: dict[str, str] = {}
+    """For dropped columns, in lower case, the SQL value that a person gave for their uses."""
 
     @property
     def renames(self) -> list[Rename]:
