@@ -157,7 +157,11 @@ class ReportBuilder:
             if may_contain(location, self.table):
                 self.found.files.append(unreadable(path, f"{error} It may use the table."))
             return
-        result = patch(file)
+        self.record(file, patch(file))
+
+    def record(self, file: SourceFile, result: FileResult) -> None:
+        """Record the result for a file that has been read."""
+        path = self.source.path(file.location)
         self.count(path, result)
         if not result.is_clear:
             self.found.files.append(file_patch(path, file, result))

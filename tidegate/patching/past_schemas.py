@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from pathlib import Path
 
-from tidegate.code.files import FileView, SourceFile
+from tidegate.code.files import SourceFile
 from tidegate.code.index import ProjectIndex
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words
@@ -12,8 +12,9 @@ from tidegate.core.encoding import decode
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.value import Value, digest_of
 from tidegate.patching.file_patches import created, differences, file_patch
-from tidegate.patching.folder import patch_folder, patch_project
+from tidegate.patching.folder import index_for, patch_project
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
+from tidegate.patching.moving.steps import after
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql.baseline import marker
 from tidegate.patching.sql.changed_table import ChangedTables
@@ -52,9 +53,17 @@ def patch_from_any(
     That is the request's, the origin, unless the file shows a sign of one of the `others`. So a
     `select *` keeps the columns that it gave at the origin. Also returns the paths with a sign.
     """
+    index = index_for(root, request, honour_ignores=honour_ignores)
+    return patch_project_from_any(index, request, others)
+
+
+def patch_project_from_any(
+    index: ProjectIndex, request: PatchRequest, others: Sequence[PastSchema]
+) -> tuple[PatchReport, set[str]]:
+    """Like `patch_from_any`, on an index that several requests can share."""
     if not others:
-        return patch_folder(root, request, honour_ignores=honour_ignores), set()
-    folder = _Folder(FileView.of(root, honour_ignores=honour_ignores), request)
+        return patch_project(index, request), set()
+    folder = _Folder(index, request)
     for past in others:
         folder.patch_followers(past)
         folder.patch_originals(past)
@@ -78,8 +87,8 @@ def reuses_names(changes: Sequence[Change]) -> bool:
 class _Folder:
     """A folder with the patches so far laid over it, since one file may mix several versions."""
 
-    def __init__(self, files: FileView, origin: PatchRequest) -> None:
-        self._files, self._origin = files, origin
+    def __init__(self, index: ProjectIndex, origin: PatchRequest) -> None:
+        self._index, self._files, self._origin = index, index.files, origin
         self.patches: dict[str, FilePatch] = {}
         self._finished: set[str] = set()
         """Files that another pass would misread, since a name in them has had two meanings."""
@@ -131,10 +140,7 @@ class _Folder:
         return report.replace(affected_builds=tuple(affected))
 
     def _patch(self, request: PatchRequest, only: Container[Path] | None = None) -> PatchReport:
-        root = self._files.root
-        done = {root / e.path: e.patched for e in self.patches.values() if e.status == "patched"}
-        index = ProjectIndex(self._files.overlaid(done), request.dialect)
-        return patch_project(index, request, only)
+        return patch_project(after(self._index, self.patches.values()), request, only)
 
     def _locations(self, patches: Sequence[FilePatch]) -> set[Path]:
         return {self._files.root / each.path for each in patches}

@@ -52,9 +52,10 @@ _NOT_EDITED = "tidegate does not edit this code."
 
 
 class FileMover:
-    """Patches any file of a project for one move."""
+    """Patches any file of a project for one move. dbt's sources may be left for a later step."""
 
-    def __init__(self, index: ProjectIndex, relocation: Relocation) -> None:
+    def __init__(self, index: ProjectIndex, relocation: Relocation, *, with_sources: bool) -> None:
+        self._with_sources = with_sources
         self._index = index
         self._relocation = relocation
         self._mover = SqlMover(relocation, index.dialects)
@@ -66,7 +67,7 @@ class FileMover:
 
     def patch(self, file: SourceFile) -> FileResult:
         """Work out a file's edits or problems."""
-        sources = list(moved_sources(self._relocation, file))
+        sources = moved_sources([self._relocation], file) if self._with_sources else []
         names = f"{file.location.stem} {file.text}"
         is_python = kind_of(file.location) is FileKind.PYTHON
         is_imported = is_python and self._constants.occur_in(file.text)

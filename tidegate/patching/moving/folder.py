@@ -1,6 +1,6 @@
 """Patches a project's code for a table that has another name, schema or database."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from tidegate.core.errors import BadInput
 from tidegate.core.table_name import TableName
 from tidegate.patching.folder import ReportBuilder
 from tidegate.patching.model import PatchReport, PatchRequest
+from tidegate.patching.moving.dbt_sources import moved_sources, sources_of
 from tidegate.patching.moving.files import FileMover
 from tidegate.patching.moving.relocation import Relocation
 from tidegate.patching.moving.steps import after, in_sequence
@@ -34,14 +35,39 @@ def relocation_of(table: FoundTable, request: PatchRequest, move: Move) -> Reloc
 
 
 def move_readers(
-    index: ProjectIndex, relocation: Relocation, only: Container[Path] | None = None
+    index: ProjectIndex,
+    relocation: Relocation,
+    only: Container[Path] | None = None,
+    *,
+    with_sources: bool = True,
 ) -> PatchReport:
     """Work out the edits of all code that names the table, apart from a dbt node that builds it."""
-    mover, report = FileMover(index, relocation), ReportBuilder(index.files, relocation.old.table)
+    mover = FileMover(index, relocation, with_sources=with_sources)
+    report = ReportBuilder(index.files, relocation.old.table)
     for location in index.own_files if relocation.changed else ():
         if (only is None or location in only) and kind_of(location) is not FileKind.NOT_CODE:
             report.search(location, mover.patch)
     return report.build()
+
+
+def move_sources(index: ProjectIndex, relocations: Sequence[Relocation]) -> list[PatchReport]:
+    """The edits of dbt's sources for each of some tables. One edit may serve several of them."""
+    reports = [ReportBuilder(index.files, each.old.table) for each in relocations]
+    for location in sorted({table.location for e in relocations for table, _ in sources_of(e)}):
+        results = moved_sources(relocations, index.files.read(location))
+        for report, result in zip(reports, results, strict=True):
+            if location in index.own_files and not result.is_clear:
+                report.record(index.files.read(location), result)
+    return [each.build() for each in reports]
+
+
+def builders_left(relocation: Relocation) -> tuple[str, ...]:
+    """A remark on each dbt node that builds the table under its old name."""
+    return tuple(
+        f"The {node.kind} {node.name} still builds this table. `tidegate refactor` moves it."
+        for lookup in relocation.lookups
+        for node in lookup.builders
+    )
 
 
 def then_moved(
@@ -54,11 +80,7 @@ def then_moved(
     """Add a move to the report on the table's changed columns."""
     index = after(index, columns.files)
     relocation = relocation_of(index.find(request.table), request, move)
-    remarks = tuple(
-        f"The {node.kind} {node.name} still builds this table. `tidegate refactor` moves it."
-        for lookup in relocation.lookups
-        for node in lookup.builders
-    )
+    remarks = builders_left(relocation)
     return together(columns, move_readers(index, relocation, only).replace(remarks=remarks))
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from difflib import SequenceMatcher
 from pathlib import Path
 
 from tidegate.code.edits import apply_splices
@@ -10,6 +9,7 @@ from tidegate.code.files import SourceFile
 from tidegate.code.index import ProjectIndex
 from tidegate.patching.file_patches import created, differences, file_patch, manual, merged
 from tidegate.patching.model import FilePatch
+from tidegate.patching.moving.steps import line_before
 from tidegate.patching.patcher import FileResult
 
 
@@ -63,7 +63,7 @@ class Draft:
         for location in (each for each in self._results if files.path(each) == file.path):
             if location not in self._created:
                 texts = files.read(location).text, self._edited[location].text
-                found = (e.replace(line=_line_before(*texts, e.line)) for e in file.findings)
+                found = (e.replace(line=line_before(*texts, e.line)) for e in file.findings)
                 file = file.replace(findings=tuple(found))
         self._handed_over.append(file)
 
@@ -81,15 +81,6 @@ class Draft:
             splices = tuple(differences(before.text, self._edited[location].text))
             result = replace(result, splices=splices)
         return file_patch(files.path(location), before, result)
-
-
-def _line_before(before: str, after: str, line: int) -> int:
-    """The line of a text that has become a line of its edit."""
-    matcher = SequenceMatcher(None, before.split("\n"), after.split("\n"), autojunk=False)
-    for _, first, last, new_first, new_last in matcher.get_opcodes():
-        if new_first < line <= new_last:
-            return max(min(first + line - new_first, last), 1)
-    return line
 
 
 def _bytes_of(file: SourceFile) -> bytes:
