@@ -11,6 +11,7 @@ from starter.client.drift_runs import open_drift_runs, read_shown
 from starter.client.launch import Launch, answer_incident, caused_by, launch
 from starter.client.runs import RunClient
 from starter.triggers.change_feed import keep_triggers
+from starter.triggers.filling import FillWatcher
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Dataset, SchemaVersion, may_write
 from tidegate.catalog.roles import is_queried
@@ -26,6 +27,7 @@ from tidegate.kinds import RunRequest
 from tidegate.runs.plan import LineageSnapshot
 from tidegate.runs.triggers import (
     Backlog,
+    FillWatch,
     PendingTrigger,
     TriggerKind,
     capped_until,
@@ -53,6 +55,7 @@ class Dispatcher:
         self._pending = store.pending_triggers
         self._settings = client.settings
         self._watch = client.settings.watch
+        self._filling = FillWatcher(client, store)
         self._capped: set[TriggerKind] = set()
         self._started: list[str] = []
 
@@ -72,12 +75,22 @@ class Dispatcher:
             self._announce_cap(kind, number, room_at)
             waiting += number
             times += [max(due_at, room_at or due_at)] if due_at else []
+        times += await self._look_at_watches()
         return Backlog(
             started=tuple(self._started),
             waiting=waiting,
             capped=tuple(sorted(self._capped)),
             next_at=min(times, default=None),
         )
+
+    async def _look_at_watches(self) -> list[datetime]:
+        """Look at the watched columns that are due. A sweep waits only for a full round's rest."""
+        due = await asyncio.to_thread(self._pending.due, "filling", _now(), _TRIGGERS_PER_ROUND)
+        for trigger in due:
+            if await self._capped_until("drift"):
+                return []
+            await self._look_into(trigger)
+        return [_now()] if len(due) == _TRIGGERS_PER_ROUND else []
 
     async def _look_into(self, trigger: PendingTrigger) -> None:
         """Handle one trigger. One that fails is kept for later, and holds up no other."""
@@ -86,6 +99,8 @@ class Dispatcher:
             if dataset := await self._watched(trigger.dataset):
                 if trigger.incident:
                     await self._answer_incident(trigger, trigger.incident, dataset)
+                elif trigger.filling:
+                    again_in = await self._answer_watch(trigger, trigger.filling, dataset)
                 else:
                     again_in = await self._answer_schema(trigger, dataset)
         except Exception as error:
@@ -118,6 +133,14 @@ class Dispatcher:
             )
             await self._count(trigger, launched)
 
+    async def _answer_watch(
+        self, trigger: PendingTrigger, watch: FillWatch, dataset: Dataset
+    ) -> timedelta | None:
+        launched, goes_on = await self._filling.look(trigger, watch, dataset)
+        if launched:
+            await self._count(trigger, launched)
+        return self._watch.fill_every if goes_on else None
+
     async def _answer_schema(self, trigger: PendingTrigger, dataset: Dataset) -> timedelta | None:
         """Start or wake the run that a schema calls for. Returns how soon to look again."""
         client, quiet = self._client, self._watch.quiet
@@ -129,6 +152,8 @@ class Dispatcher:
         if is_flapping(trigger, own.version, self._watch, _now()):
             await self._keep(trigger.replace(last_version=own.version))
             return quiet
+        if is_holder:
+            await self._filling.begin(trigger, dataset, await self._first_unread(trigger))
         runs = await open_drift_runs(client, dataset)
         if behind := [run for run in runs if not await self._has_caught_up(run)]:
             for run in behind:
@@ -201,9 +226,8 @@ class Dispatcher:
 
     async def _count(self, trigger: PendingTrigger, launched: Launch) -> None:
         if launched.is_new:
-            await asyncio.to_thread(
-                self._pending.count_start, trigger.kind, launched.run_id, _now()
-            )
+            kind: TriggerKind = "incident" if trigger.incident else "drift"
+            await asyncio.to_thread(self._pending.count_start, kind, launched.run_id, _now())
             log.info("run_started", run_id=launched.run_id, dataset=trigger.dataset)
             self._started.append(launched.run_id)
 

@@ -130,6 +130,21 @@ class ServiceSettings(Section):
         return self.url and f"{self.url}/runs/{run_id}"
 
 
+def _none_if_off(value: object) -> object:
+    return None if value is False or str(value).strip().lower() in ("off", "false") else value
+
+
+def _a_second_or_more(every: timedelta | None) -> timedelta | None:
+    if every and every < timedelta(seconds=1):
+        raise ValueError('write at least "1s", or "off"')
+    return every
+
+
+Interval = Annotated[
+    Duration | None, BeforeValidator(_none_if_off), AfterValidator(_a_second_or_more)
+]
+
+
 class WatchSettings(Section):
     """[watch]: which events in DataHub start runs, and how many."""
 
@@ -146,21 +161,9 @@ class WatchSettings(Section):
     max_runs_per: Duration = timedelta(minutes=10)
     lookback: Duration = timedelta(days=3)
     """The sweep leaves alone whatever is older."""
-
-
-def _none_if_off(value: object) -> object:
-    return None if value is False or str(value).strip().lower() in ("off", "false") else value
-
-
-def _a_second_or_more(every: timedelta | None) -> timedelta | None:
-    if every and every < timedelta(seconds=1):
-        raise ValueError('write at least "1s", or "off"')
-    return every
-
-
-Interval = Annotated[
-    Duration | None, BeforeValidator(_none_if_off), AfterValidator(_a_second_or_more)
-]
+    fill_period: Interval = timedelta(days=7)
+    """How long a column that was added beside a similar one is watched. None turns that off."""
+    fill_every: Duration = timedelta(minutes=30)
 
 
 class ScheduleSettings(Section):

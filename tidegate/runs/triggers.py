@@ -4,12 +4,46 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
+from tidegate.catalog.filling import Counts
 from tidegate.catalog.model import SchemaVersion
 from tidegate.config import Settings
 from tidegate.config.processes import WatchSettings
 from tidegate.core.value import Value, digest_of
 
 TriggerKind = Literal["drift", "incident"]
+PendingKind = TriggerKind | Literal["filling"]
+"""A watch on columns waits among the triggers, but the run that it may start is a drift run."""
+
+
+class Lookalike(Value):
+    """An added column, and a similar one from which it may take over."""
+
+    old: str
+    new: str
+    doubt: str = ""
+    """Why the two may not hold the same thing. A person is then told, and no run starts."""
+    is_remote: bool = False
+    """They have so little in common that the warehouse is not queried for them."""
+
+
+class FillWatch(Value):
+    """The columns that are watched since a version of the schema added some of them."""
+
+    version: int
+    pairs: tuple[Lookalike, ...]
+    counts: tuple[Counts, ...] = ()
+    """What the warehouse has answered so far."""
+    looks: int = 0
+
+    @property
+    def columns(self) -> set[str]:
+        return {name for each in self.pairs for name in (each.old, each.new)}
+
+    def is_count_due(self, since: datetime, now: datetime) -> bool:
+        """A count reads the whole table, so the pause grows to a quarter of the watch's age."""
+        return not self.counts or now - self.counts[-1].at >= (now - since) / 4
 
 
 class PendingTrigger(Value):
@@ -27,14 +61,16 @@ class PendingTrigger(Value):
     incident: str | None = None
     actor: str | None = None
     """Who made the incident a critical one of this dataset. Only an event can say."""
+    # Left out when empty, since a stored trigger is removed only if its text is the same.
+    filling: FillWatch | None = Field(default=None, exclude_if=lambda watch: watch is None)
 
     @property
-    def kind(self) -> TriggerKind:
-        return "incident" if self.incident else "drift"
+    def kind(self) -> PendingKind:
+        return "filling" if self.filling else "incident" if self.incident else "drift"
 
     @property
     def subject(self) -> str:
-        return digest_of([self.dataset, self.incident])
+        return digest_of([self.dataset, self.filling.version if self.filling else self.incident])
 
 
 class Backlog(Value):
@@ -68,6 +104,8 @@ def merge_triggers(
     kept: PendingTrigger, new: PendingTrigger, watch: WatchSettings
 ) -> PendingTrigger:
     """Merge two triggers about one subject. Each new schema version starts the wait again."""
+    if kept.filling and new.filling:
+        return new if new.filling.looks > kept.filling.looks else kept
     if kept.incident:
         # An event knows who raised it, and the sweep does not.
         return new if new.actor else kept

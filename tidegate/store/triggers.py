@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from tidegate.runs.triggers import PendingTrigger, TriggerKind
+from tidegate.runs.triggers import PendingKind, PendingTrigger, TriggerKind
 from tidegate.store import tables
 from tidegate.store.database import Records
 from tidegate.store.tables import from_ms, to_ms, triggers
@@ -24,13 +24,13 @@ class PendingTriggers(Records):
             for trigger in sorted(new, key=lambda each: each.subject):
                 self._add(connection, trigger, merge)
 
-    def due(self, kind: TriggerKind, now: datetime, most: int) -> list[PendingTrigger]:
+    def due(self, kind: PendingKind, now: datetime, most: int) -> list[PendingTrigger]:
         """Return up to `most` of the triggers that are due, the earliest first."""
         query = select(triggers.c.cue).filter_by(kind=kind).where(triggers.c.due_ms <= to_ms(now))
         rows = self._database.rows(query.order_by(triggers.c.due_ms).limit(most))
         return [PendingTrigger.model_validate_json(row.cue) for row in rows]
 
-    def waiting(self, kind: TriggerKind) -> tuple[int, datetime | None]:
+    def waiting(self, kind: PendingKind) -> tuple[int, datetime | None]:
         """Return how many triggers there are, and when the first is due."""
         query = select(func.count(), func.min(triggers.c.due_ms)).where(triggers.c.kind == kind)
         number, first = self._database.rows(query)[0]
