@@ -17,10 +17,14 @@ from tidegate.change.overrides import why_other_blocks
 from tidegate.clients.datahub.reader import identify
 from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.clients.datahub.users import why_barred
+from tidegate.code.sql.dialects import rules_to_try
 from tidegate.core.changes import Rename
 from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 from tidegate.core.value import Value, digest_of
+from tidegate.drift.choices import why_not_chosen
+from tidegate.drift.rules import choices_of
 from tidegate.kinds import AnyRun
+from tidegate.patching.fills import typed_fill
 from tidegate.runs.approval import (
     CLAIM_REFUSED,
     UNPROVED_REQUESTER,
@@ -49,6 +53,7 @@ from tidegate.runs.external_approvals import (
 from tidegate.runs.forge import Ticket
 from tidegate.runs.keys import RunKey
 from tidegate.runs.messages import Action, ApprovalRequest, Authorization, ExternalApproval, Message
+from tidegate.runs.plan import LineageSnapshot
 from tidegate.runs.repo_change import RepoChange
 from tidegate.runs.state import Run
 
@@ -109,6 +114,8 @@ class ApprovalActivities(Activities):
             refusal = None if resources.settings.approval.accept_claims else CLAIM_REFUSED
         if action == "override":
             refusal = refusal or why_other_blocks(run, message)
+        if action == "choose":
+            refusal = refusal or await self._why_not_chosen(run, message)
         if refusal := refusal or why_unbound(run, action, message):
             return Authorization(refusal=refusal, via=via)
         is_review = any(reviews_in(repo, [message]) for repo in run.proposals)
@@ -196,6 +203,24 @@ class ApprovalActivities(Activities):
         users = await asyncio.gather(*map(catalog.members, owners))
         found = authorize_owner(request.run, message.principal, owners, users)
         return found if found.refusal else found.replace(finding_ids=finding_ids)
+
+    async def _why_not_chosen(self, run: Run, message: Message) -> str | None:
+        """Whoever can signal can send any text, so the value is checked here too."""
+        resources = self._resources
+        if (refusal := why_not_chosen(run, choices_of(run), message)) or not message.fill:
+            return refusal
+        survey = await resources.get(run.survey, LineageSnapshot)
+        columns = survey.past[0].columns if survey.past else survey.schemas.get(run.dataset.table)
+        types = {name.lower(): kind for name, kind in (columns or {}).items()}
+        using = {each.repository for each in run.proposals if each.latest.options}
+        dialects = [each.dialect for each in resources.settings.repositories if each.name in using]
+        try:
+            for dialect in dialects or [None]:
+                old_type = types.get(message.finding.lower())
+                typed_fill(message.finding, message.fill, old_type, rules_to_try(dialect)[0])
+        except BadInput as unfit:
+            return str(unfit)
+        return None
 
     async def _why_not_attested(self, run: Run, message: Message) -> str | None:
         """Say why an attestation cannot count, going by today's owners."""

@@ -17,6 +17,8 @@ from tidegate.change.migration.package import edit_phase
 from tidegate.change.model import ChangeRun, migration_of
 from tidegate.clients.git.analyzer import PrepareFailed
 from tidegate.core.value import Value, digest_of
+from tidegate.drift.choices import digest_of_choices
+from tidegate.drift.rules import choices_of
 from tidegate.drift.service import LessonRecorder
 from tidegate.finops.disabling import disable_producer
 from tidegate.finops.model import FinOpsRun, retirement_of
@@ -111,7 +113,8 @@ class RepositoryActivities(Activities):
             repository_id=facts.id,
             wanted_base=base.wanted,
             is_default_base=base.branch == facts.default_branch,
-            changes=_digest_of_changes(run),
+            changes=_digest_of_changes(run) + digest_of_choices(choices_of(run)),
+            choices=digest_of_choices(choices_of(run)),
             lost_commit=await self._lost_commit(repo, commit),
         )
         summary = summarize_repo_analysis(found, await resources.put(found), base.branch, commit)
@@ -203,14 +206,17 @@ class RepositoryActivities(Activities):
         self, task: RepositoryTask, repo: RepoChange | None, commit: str, lessons: str, verify: bool
     ) -> RepoAnalysis:
         run = LineageView.of(task.run)
+        choices = choices_of(task.run)
+        changes = _digest_of_changes(run) + digest_of_choices(choices)
         past = (await self._resources.get(run.survey, LineageSnapshot)).past
         return await asyncio.to_thread(
             self._resources.analyzer(task.repository).repair,
             commit,
             await self._request(run, task.repository),
             (await self._resources.get(lessons, Lessons)).lessons,
-            offered=await self._offered(repo, _digest_of_changes(run), schema_moved=bool(past)),
+            offered=await self._offered(repo, changes, schema_moved=bool(past)),
             past=past,
+            choices=choices,
             verify=verify,
         )
 

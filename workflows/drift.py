@@ -32,6 +32,11 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
             context.run = context.run.replace(told=told)
         context.wake()
 
+    @workflow.signal(name="choose")
+    def choose(self, *sent: object) -> None:
+        """Fill a dropped column with a value, or remove it downstream."""
+        self.inbox.receive("choose", sent)
+
     @workflow.run
     @with_lifecycle
     async def run(self, request: RunRequest) -> Ending | None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from starter.cli.choices import Fills
 from starter.cli.output import Exit, note, print_json
 from starter.cli.shared import (
     AsJson,
@@ -35,6 +36,7 @@ def patch(
     table: Annotated[str, typer.Option(help="The table that changed, such as raw.orders.")],
     renames: Renames = None,
     drops: Drops = None,
+    fills: Fills = None,
     retypes: Retypes = None,
     supersessions: Supersessions = None,
     moves: Moves = None,
@@ -44,9 +46,11 @@ def patch(
     as_json: AsJson = False,
 ) -> None:
     """Repair the SQL, dbt, Python and LookML code that a schema change breaks."""
+    from tidegate.patching.fills import parse_fills
     from tidegate.patching.folder import patch_folder
 
     request = _request(table, renames, drops, retypes, moves, dialect, schema, supersessions)
+    request = request.replace(fills=parse_fills(fills or (), request.changes))
     use_the_cache(path)
     _deliver(patch_folder(path, request), path, table, write=write, as_json=as_json)
 

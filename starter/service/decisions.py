@@ -24,6 +24,7 @@ from starter.service.callers import Caller, TheCaller
 from tidegate.change.evidence.model import Binding, Submission
 from tidegate.change.evidence.reading import read_reports
 from tidegate.change.overrides import blocks_digest
+from tidegate.patching.fills import read_fill
 from tidegate.reports.evidence import submission_status
 from tidegate.runs.messages import Action, JudgedMessage, Message
 from tidegate.runs.state import Run, State
@@ -59,6 +60,13 @@ class Waiver(Override):
     """A waiver of a finding."""
 
     finding: Reason
+
+
+class Choosing(Body):
+    """A choice for a dropped column: the SQL to fill it with, or null to remove it downstream."""
+
+    column: Reason
+    fill: Line | None
 
 
 class ReportFile(Body):
@@ -115,6 +123,17 @@ async def waive(body: Waiver, run: TheRun, client: TheClient, caller: TheCaller)
     """Let a run finish without a fix for a finding."""
     message = Message(plan_digest=body.plan_digest, finding=body.finding, comment=body.reason)
     return await _tell(client, run, caller, "waive", message)
+
+
+@router.post("/choose")
+async def choose(body: Choosing, run: TheRun, client: TheClient, caller: TheCaller) -> Outcome:
+    """Choose what becomes of a dropped column's uses. A later choice takes this one's place."""
+    if run.key.kind != "drift":
+        return _outcome(run, refusal="Only a drift run takes a choice.")
+    if body.fill:
+        read_fill(body.column, body.fill)
+    message = Message(finding=body.column, fill=body.fill or "")
+    return await _tell(client, run, caller, "choose", message)
 
 
 @router.post("/override")

@@ -1,14 +1,20 @@
 """A drift run: what it waits for, whether it has anything to publish, and how it ends."""
 
 from collections.abc import Mapping, Sequence
+from typing import Self
+
+from pydantic import Field
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Drift, SchemaVersion
 from tidegate.core.changes import Ambiguity, Change, Rename
 from tidegate.core.value import digest_of
 from tidegate.core.wording import count
+from tidegate.drift.choices import digest_of_choices, in_force, with_choice
 from tidegate.drift.questions import how_to_settle
 from tidegate.runs import endings
+from tidegate.runs.choices import Choice
+from tidegate.runs.messages import JudgedMessage
 from tidegate.runs.plan import SchemaProgress, UnfinishedRun
 from tidegate.runs.state import ChangesView, Ending, Run, RunT, State
 
@@ -42,6 +48,20 @@ class DriftRun(Run, SchemaView):
     """The table's open run, to which this one handed its request."""
     misled_by: tuple[Rename, ...] = ()
     """Stated renames that were merged, and whose new names then went to other columns."""
+    choices: tuple[Choice, ...] = Field(default=(), exclude_if=lambda choices: not choices)
+    """The last that people made for each dropped column."""
+
+    @property
+    def chosen(self) -> tuple[Choice, ...]:
+        """The choices for the columns that are still dropped."""
+        return in_force(self.choices, self.changes)
+
+    def with_judged(self, verdict: JudgedMessage) -> Self:
+        """Keep a judged message, and the choice in it."""
+        run = super().with_judged(verdict)
+        if verdict.action == "choose" and verdict.accepted:
+            return run.replace(choices=with_choice(run, run.choices, verdict))
+        return run
 
     @property
     def unshown(self) -> tuple[Change, ...]:
@@ -59,7 +79,12 @@ class DriftRun(Run, SchemaView):
     def is_unanalyzed(self) -> bool:
         """Whether the edits are for an earlier schema. They stay so while a rename is in doubt."""
         target = self.progress and self.progress.target
-        return target != self.analyzed_for and not self.ambiguities
+        chosen = digest_of_choices(self.chosen)
+        is_for_other_choices = any(
+            (basis.choices if (basis := each.latest.basis) else "") != chosen
+            for each in self.proposals
+        )
+        return (target != self.analyzed_for or is_for_other_choices) and not self.ambiguities
 
     @property
     def origin(self) -> int:
@@ -108,6 +133,11 @@ class DriftRun(Run, SchemaView):
     def _awaited_approval(self) -> list[str]:
         offered = any(each.is_open for each in self.proposals) or endings.has_merged(self)
         return ["approval"] if offered and self.approval is None else []
+
+
+def choices_of(run: Run) -> tuple[Choice, ...]:
+    """The choices that count for a run. Only a drift run has any."""
+    return run.chosen if isinstance(run, DriftRun) else ()
 
 
 def schema_digest(versions: Sequence[SchemaVersion]) -> str:

@@ -10,7 +10,9 @@ from tidegate.core.changes import Rename, guesses_among
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, in_utc, listed
+from tidegate.drift.rules import choices_of
 from tidegate.reports import sections
+from tidegate.reports.choices import chosen_sentence
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.sections import pull_request_state
 from tidegate.runs.decisions.model import Decision, DecisionLink, RecordedAnswer
@@ -54,6 +56,7 @@ def decision_of(
     # A block's reason ends in a command to type, which is no ground for the decision.
     reasons = blocks_of(run) if is_blocked else (ending.reason,)
     grounds = [*reasons, *(presenter.grounds(plan) if plan else ()), *_who_agreed(answers)]
+    grounds += map(chosen_sentence, choices_of(run))
     return Decision(
         run_id=run.id,
         kind=run.key.kind,
@@ -168,7 +171,8 @@ def _worst_first(checks: Iterable[ValidationCheck]) -> Iterator[ValidationCheck]
 
 
 def _answers(run: Run) -> tuple[RecordedAnswer, ...]:
-    others = (each for each in run.verdicts if each.accepted and each.action != "approve")
+    # A choice is told in the rationale.
+    others = (e for e in run.verdicts if e.accepted and e.action not in ("approve", "choose"))
     verdicts = dict.fromkeys((*run.all_approvals, *run.overrides, *others))
     return tuple(
         RecordedAnswer(action=each.action, at=each.at, **each.message.model_dump())
@@ -210,6 +214,7 @@ def _who_decided(run: Run, ending: Ending, decision: Decision) -> list[Line]:
     starter = f" by {short_name(run.requested_by)}" if run.requested_by else ""
     lines: list[Line] = [(f"Started{starter} on {in_utc(run.started_at)}.",)]
     lines += [_answer(each) for each in decision.answers if each.action != "waive"]
+    lines += [(chosen_sentence(each),) for each in choices_of(run)]
     if ending.merged_without_approval:
         lines.append(("Merged without approval.",))
     lines += [

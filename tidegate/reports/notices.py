@@ -9,6 +9,7 @@ from tidegate.core.prose import Code, Heading, Listing, Prose, paragraph
 from tidegate.core.steps import steps_prose
 from tidegate.core.wording import clipped, in_utc, listed, one_line
 from tidegate.reports import sections
+from tidegate.reports.choices import offer_prose
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.notes import notes_line
 from tidegate.reports.one_repository import OneRepository
@@ -105,6 +106,7 @@ def ticket_description(run: Run, plan: Plan) -> Prose:
         *(sections.how_to_approve(run, plan) if run.approval or run.awaits_approval else ()),
         *presenter.details(plan),
         *_for_people(run, plan),
+        *offer_prose(run, plan),
         *sections.downstream(run, plan),
         *sections.footer(run.replace(ticket=None)),
     )

@@ -49,6 +49,7 @@ def read_message(sent: Sequence[object]) -> Message:
     message = message.replace(principal=name and user_urn(name), claimed=True, via="")
     fields = ("id", "principal", "plan_digest", "finding", "command", "submission", "revision")
     cut = {field: getattr(message, field)[:_LONGEST_FIELD] for field in fields}
+    cut["fill"] = message.fill.strip()[:_LONGEST_FIELD] or message.fill[:1]
     return message.replace(**cut, comment=message.comment[:MAX_COMMENT_LENGTH])
 
 

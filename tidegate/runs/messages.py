@@ -7,12 +7,12 @@ from pydantic import Field
 
 from tidegate.core.value import Value
 
-Action = Literal["approve", "reject", "waive", "override", "evidence", "attest"]
+Action = Literal["approve", "reject", "waive", "override", "evidence", "attest", "choose"]
 MAX_COMMENT_LENGTH = 2000
 
 
 class Message(Value):
-    """The body of the `approve`, `reject`, `waive`, `override`, `evidence`, `attest` signals."""
+    """The body of the signal for an `Action`."""
 
     id: str = ""
     """Chosen by the sender, to find the verdict by. A repeated id is judged once."""
@@ -23,7 +23,7 @@ class Message(Value):
     """How the principal was proved, if it was: `token`, `browser`, `slack` and so on."""
     plan_digest: str = ""
     finding: str = ""
-    """What is waived or attested. In an override, the digest of the blocks that its sender saw."""
+    """What is waived, attested or chosen for. In an override, the digest of the blocks seen."""
     comment: str = ""
     command: str = ""
     """The configured command that an approval unlocks."""
@@ -31,6 +31,8 @@ class Message(Value):
     """The address of the evidence in the store."""
     revision: str = Field(default="", exclude_if=lambda revision: not revision)
     """The commit that an attestation is for, or each repository's, with spaces between."""
+    fill: str = Field(default="", exclude_if=lambda fill: not fill)
+    """The SQL that is chosen for a dropped column. Without it, the column is to be removed."""
 
 
 class Authorization(Value):

@@ -12,6 +12,7 @@ from tidegate.core.value import Value
 from tidegate.patching.lessons import LearnedEdit
 from tidegate.patching.past_schemas import PastSchema
 from tidegate.patching.refactoring.model import Boundary
+from tidegate.runs.choices import Option
 from tidegate.runs.forecast import ForecastSummary
 from tidegate.runs.forge import Ticket
 
@@ -117,6 +118,8 @@ class Plan(Value):
     """Those that the digest names. One that came after the approval and broke nothing is not."""
     boundaries: tuple[Boundary, ...] = ()
     """Where a direct change stops."""
+    options: tuple[Option, ...] = Field(default=(), exclude_if=lambda options: not options)
+    """What each choice for a dropped column would do. They are no part of the digest."""
 
 
 class PlanSummary(Value):

@@ -12,6 +12,7 @@ from tidegate.core.findings import FindingKind
 from tidegate.core.value import digest_of
 from tidegate.core.wording import clipped
 from tidegate.patching.model import PatchReport
+from tidegate.runs.choices import Option, outside_readers
 from tidegate.runs.follow_ups import keeps_being_undone
 from tidegate.runs.forecast import ForecastSummary
 from tidegate.runs.keys import normalised
@@ -54,6 +55,7 @@ def compose_plan(
     findings = [finding for each, found in latest for finding in code_findings(each, found)]
     if run.readers_must_move:
         findings += lineage_findings(impact, covered)
+    findings += _removal_findings(run, impact, analyses)
     findings = [finding for finding in findings if finding.id not in waived]
     # An answer to the plan as it stood before its facts changed must not fit it any more.
     shifts = [run.footing.shifts] if run.footing and run.footing.shifts else []
@@ -70,6 +72,7 @@ def compose_plan(
         covered=tuple(sorted(covered)),
         findings=tuple(findings),
         assessment=assessment,
+        options=tuple(_options(impact, latest)),
     )
 
 
@@ -116,6 +119,7 @@ def summarize_repo_analysis(
         files_for_people=len(report.manual),
         offer=digest_of(files) if analysis.may_be_offered else None,
         steps=analysis.steps,
+        options=tuple(each.summary for each in analysis.options),
     )
 
 
@@ -161,6 +165,23 @@ def covered_consumers(run: Run, impact: Impact, reports: Mapping[str, PatchRepor
     """The direct consumers whose code the patcher has read."""
     readings = CodeReadings(run.dataset, impact, reports, run.columns)
     return {each.urn for each in impact.consumers if each.direct and readings.has_code_of(each)}
+
+
+def _options(impact: Impact, latest: Iterable[tuple[RepoChange, RepoAnalysis]]) -> Iterator[Option]:
+    for repo, found in latest:
+        for each in found.options:
+            readers = outside_readers(impact, each.tables, each.readers)
+            outside = tuple(dict.fromkeys(reader.name for reader, _ in readers))
+            yield each.replace(repository=repo.repository, outside=outside, readers=())
+
+
+def _removal_findings(run: Run, impact: Impact, analyses: RepoAnalyses) -> Iterator[RunFinding]:
+    """A removal is not absorbed at the first hop, so it reaches consumers further down."""
+    for repo in run.proposals:
+        found = analyses[(planned_analysis(repo) or repo.latest).examination]
+        for reader, table in outside_readers(impact, found.removed_from, found.report.readers):
+            reason = f"It reads {table.name}, which loses a column, and its code was not seen."
+            yield RunFinding(id=_finding_id("removal", reader.urn), reason=reason, urn=reader.urn)
 
 
 def _only_adds_harmless(

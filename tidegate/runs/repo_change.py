@@ -11,6 +11,7 @@ from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.steps import ManualStep
 from tidegate.core.value import Value
 from tidegate.patching.model import FilePatch, Finding, PatchReport
+from tidegate.runs.choices import Option, OptionSummary
 from tidegate.runs.forecast import RepoForecast
 from tidegate.runs.forge import PullRequest
 
@@ -45,6 +46,10 @@ class RepoAnalysis(Value):
     documents: dict[str, str] = {}
     retired: tuple[str, ...] = ()
     later: RepoForecast | None = None
+    options: tuple[Option, ...] = Field(default=(), exclude_if=lambda options: not options)
+    """What each choice for a dropped column would do."""
+    removed_from: tuple[str, ...] = Field(default=(), exclude_if=lambda tables: not tables)
+    """The tables downstream from which a chosen removal takes a column."""
 
     @property
     def objection(self) -> str | None:
@@ -70,6 +75,8 @@ class AnalysisBasis(Value):
     is_default_base: bool = False
     changes: str = ""
     """A digest of the schema changes."""
+    choices: str = Field(default="", exclude_if=lambda choices: not choices)
+    """A digest of what people chose for dropped columns."""
     lost_commit: str | None = None
     """The commit that our branch was built on, if the base no longer descends from it."""
 
@@ -91,6 +98,7 @@ class RepoAnalysisSummary(Value):
     """None in what 0.1.0 stored."""
     steps: tuple[ManualStep, ...] = Field(default=(), exclude_if=lambda steps: not steps)
     """What a person does to deploy the edits. Left out if empty, so old audit chains hold."""
+    options: tuple[OptionSummary, ...] = Field(default=(), exclude_if=lambda options: not options)
 
     @property
     def broken(self) -> bool:

@@ -1,5 +1,6 @@
 """A run on a terminal."""
 
+import textwrap
 from collections.abc import Sequence
 
 import typer
@@ -19,6 +20,7 @@ from tidegate.clients.datahub.decisions import read_record
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url, short_name
 from tidegate.core.wording import count
+from tidegate.reports.choices import offer_lines, offers
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.sections import pull_request_state
 from tidegate.reports.status import headline, lost_tickets, status_of
@@ -103,6 +105,14 @@ def print_edits(client: RunClient, run: Run) -> None:
             print_diff(analysis.report.patched)
         if (verification := analysis.verification) and not verification.passed:
             note(f"{verification.summary}\n{verification.output}", style="red")
+    for offer in offers(run, details.plan) if details else ():
+        say(f"\nChoice: {offer.label}{' (chosen)' * offer.is_chosen}. {offer.effect}")
+        for file in offer.files:
+            # Indented, so that `git apply` takes no edit that nobody chose.
+            for line in textwrap.indent(f"In {file.repository}:\n{file.diff}", "    ").splitlines():
+                say(line)
+        if offer.command:
+            say(f"  {offer.command}")
 
 
 def print_list(runs: Sequence[Run]) -> None:
@@ -158,6 +168,7 @@ def _rows(
         ("Left to do", [str(each) for each in run.untidied]),
         *((f"Not in {place}", [why]) for place, why in run.chat_faults.items()),
         ("Findings", [f"{each.id}  {each.place}  {each.reason}" for each in findings]),
+        ("Choose", offer_lines(run)),
         ("Decisions", _decisions(run)),
         ("Record", [page_url(ui, record) if ui else record] if run.recorded else []),
         ("Temporal", [run.temporal_url] if run.temporal_url else []),
@@ -210,7 +221,7 @@ def _next_steps(run: Run) -> list[str]:
     if run.faults:
         steps.append("What is held up is tried at each poll. After changing the configuration,")
         steps.append(f"restart the worker and plan afresh: tidegate retry {run.id}")
-    if any(each.latest.files_to_patch for each in run.proposals):
+    if any(each.latest.files_to_patch or each.latest.options for each in run.proposals):
         steps.append(f"Read the edits:  tidegate show {run.id} --diff")
     if run.awaits_approval:
         steps.append(f"Approve:         tidegate approve {run.id} --plan {run.plan.digest[:12]}")

@@ -13,6 +13,7 @@ from tidegate.core.urns import page_url, short_name
 from tidegate.finops.model import FinOpsRun
 from tidegate.incident.model import IncidentRun
 from tidegate.patching.diff import unified_diff
+from tidegate.reports.choices import offers
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.status import headline
 from tidegate.runs.approval import is_void
@@ -76,7 +77,7 @@ def _from_state(run: Run, reader: str) -> Json:
         "decisions": [_decision(run, verdict, reader) for verdict in run.verdicts],
         "receipts": [{**e.model_dump(), "target": short_name(e.target_urn)} for e in receipts],
         **dict.fromkeys(("digest", "lineage", "assessment", "audit")),
-        **dict.fromkeys(("findings", "files", "checks", "obligations"), ()),
+        **dict.fromkeys(("findings", "offers", "files", "checks", "obligations"), ()),
         "notes": [str(fault) for fault in run.faults or run.untidied],
     }
 
@@ -96,6 +97,7 @@ def _from_plan(run: Run, details: RunDetails) -> Json:
     return {
         "digest": plan.digest,
         "lineage": _lineage(run, plan),
+        "offers": offers(run, plan),
         "assessment": assessment
         and {
             "risk": assessment.risk,

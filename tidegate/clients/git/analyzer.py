@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -22,6 +23,8 @@ from tidegate.patching.lessons import Lesson
 from tidegate.patching.merged import without_our_own
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
 from tidegate.patching.past_schemas import PastSchema, patch_from_any
+from tidegate.runs.choices import Choice
+from tidegate.runs.options import Chooser
 from tidegate.runs.repo_change import Landing, RepoAnalysis, Verification, edits_as_findings
 
 log = structlog.get_logger()
@@ -62,6 +65,7 @@ class RepoAnalyzer:
         offered: PatchReport | None,
         verify: bool,
         past: Sequence[PastSchema] = (),
+        choices: Sequence[Choice] = (),
     ) -> RepoAnalysis:
         """Patch the commit for a schema change, or from each of the `past` schemas to today's.
 
@@ -69,21 +73,28 @@ class RepoAnalyzer:
         """
         request = past[0].request(request) if past else request
 
+        # A checkout holds only committed files, until `prepare` adds some.
+        prepared = bool(self.repository.prepare)
+
         def edit(folder: Path) -> RepoAnalysis:
-            # A checkout holds only committed files, until `prepare` adds some.
-            prepared = bool(self.repository.prepare)
-            found, later = patch_from_any(folder, request, past[1:], honour_ignores=prepared)
+            chooser = Chooser(folder, request, past[1:], prepared)
+            return chooser.analysis(choices, partial(patch, folder))
+
+        def patch(folder: Path, request: PatchRequest, others: Sequence[PastSchema]) -> PatchReport:
+            found, later = patch_from_any(folder, request, others, honour_ignores=prepared)
             report = without_our_own(found, offered, folder, past)
             try:
                 report = _with_lessons(folder, request, report, lessons, later)
             except Exception:  # the report is right without lessons, so they never stop a run
                 log.exception("lessons_not_applied")
-            return RepoAnalysis(report=report)
+            return report
 
         analysis = self.examine(commit, edit, verify=verify)
         if analysis.objection and any(file.learned for file in analysis.report.patched):
             # A lesson must not hold back the edits that would have passed without it.
-            return self.repair(commit, request, (), offered=offered, verify=verify, past=past)
+            return self.repair(
+                commit, request, (), offered=offered, verify=verify, past=past, choices=choices
+            )
         return analysis
 
     def examine(

@@ -8,6 +8,7 @@ from tidegate.core.prose import Prose, paragraph
 from tidegate.core.wording import count
 from tidegate.drift.rules import DriftRun, unshown_in_words
 from tidegate.reports import guesses, sections
+from tidegate.reports.choices import chosen_aim, chosen_sentence, offers
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.runs.plan import Plan
 
@@ -23,6 +24,7 @@ class DriftPresenter(RunPresenter[DriftRun]):
     def subject(self) -> Prose:
         run = self.run
         told = (*guesses.warning(run.changes), *sections.changes(run, "What changed"))
+        told += tuple(paragraph(chosen_sentence(each)) for each in run.chosen)
         if not run.unshown:
             return told
         early = f"DataHub does not show {unshown_in_words(run)} yet. "
@@ -36,6 +38,7 @@ class DriftPresenter(RunPresenter[DriftRun]):
             for change in self.run.changes
         ]
         lines = changes + [f"{each.column} is gone" for each in self.run.ambiguities]
+        lines += map(chosen_sentence, self.run.chosen)
         rest = [f"and {len(lines) - _MOST_ROWS:,} more"] if len(lines) > _MOST_ROWS else []
         return [("Change", lines[:_MOST_ROWS] + rest)]
 
@@ -44,7 +47,9 @@ class DriftPresenter(RunPresenter[DriftRun]):
         assumed = " This assumes that what was inferred as a rename is one." if is_guess else ""
         return PullRequestText(
             title=f"Repair readers of {self.run.title}{' (a guess)' if is_guess else ''}",
-            aim="Absorb the change where the table is read, so that every consumer keeps the same "
+            aim=chosen_aim(self.run.chosen) + assumed
+            if self.run.chosen
+            else "Absorb the change where the table is read, so that every consumer keeps the same "
             f"columns, in the same order, with the same rows.{assumed}",
             merging="tidegate reads what landed and analyses it again. Once the plan is approved "
             "and no broken reference remains, it resolves the DataHub incident.",
@@ -57,7 +62,11 @@ class DriftPresenter(RunPresenter[DriftRun]):
         return f"Not scored: the change has already happened. {findings}."
 
     def status(self) -> dict[str, Any]:
-        return {"incident_urn": self.run.key.incident_urn if self.run.published else None}
+        return {
+            "incident_urn": self.run.key.incident_urn if self.run.published else None,
+            "chosen": self.run.chosen,
+            "offers": offers(self.run),
+        }
 
     def grounds(self, plan: Plan) -> list[str]:
         consumers = count(len(by_asset(plan.impact.consumers, self.run.dataset.urns)), "consumer")

@@ -41,6 +41,9 @@ export async function decide(runId, action, digest, comment) {
   return answer.result === "queued" ? null : answer;
 }
 
+/** A `fill` of null removes the column downstream. */
+export const choose = (runId, column, fill) => request("POST", `${runPath(runId)}/choose`, { column, fill });
+
 /** Listens only while the tab is in view, since a browser allows a site few connections. */
 export function follow(runId, onEvent) {
   let stream;

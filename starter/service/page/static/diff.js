@@ -19,7 +19,7 @@ function lines(diff) {
   });
 }
 
-function fileView(file, open) {
+export function fileView(file, open) {
   const body = el("pre", { class: "diff", tabindex: 0, role: "group", "aria-label": `Edits to ${file.path}` });
   const drawOnce = () => body.firstChild || body.append(el("code", {}, lines(file.diff)));
   return el("details", { open, toggle: drawOnce },

@@ -2,6 +2,7 @@
 
 import { follow, get } from "./api.js";
 import { auditCard, decisionsCard } from "./history.js";
+import { choicesPanel } from "./choices.js";
 import { decisionPanel } from "./decision.js";
 import { diffCard } from "./diff.js";
 import { el, put } from "./dom.js";
@@ -25,6 +26,7 @@ export async function showRun(main, runId) {
   const side = [decisionPanel(runId, refresh), region((run) => run.decisions, decisionsCard), region((run) => run.links, linksCard)];
   const body = [
     region((run) => run.rows, overviewCard),
+    choicesPanel(runId, refresh),
     region((run) => run.findings, findingsCard),
     region((run) => run.lineage, lineageCard),
     region((run) => run.assessment, riskCard),
