@@ -117,9 +117,12 @@ class Supersede(Value):
     new_name: str
     inferred_because: str | None = None
     """The numbers that showed it, unless a person stated it."""
+    is_dropped: bool = False
+    """The old column has since been removed, so that only the new one is left to read."""
 
     def __str__(self) -> str:
-        return f"{self.column} superseded by {self.new_name}"
+        later = ", and then dropped" if self.is_dropped else ""
+        return f"{self.column} superseded by {self.new_name}{later}"
 
     @property
     def argument(self) -> str:
@@ -213,7 +216,9 @@ def parse_changes(
         changes.append(Redefine(column=_name(column, "--redefine"), meaning=meaning))
     for text in supersessions:
         column, new_name = _pair(text, "--supersede", "OLD:NEW")
-        changes.append(Supersede(column=column, new_name=new_name))
+        is_dropped = Drop(column=column) in changes
+        changes = [each for each in changes if each != Drop(column=column)]
+        changes.append(Supersede(column=column, new_name=new_name, is_dropped=is_dropped))
     distinct = tuple(dict.fromkeys(changes))
     _refuse_contradictions(distinct)
     return distinct

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict
 
 from tidegate.code.words import Words
-from tidegate.core.changes import Add, Change, Move, Rename, Schemas
+from tidegate.core.changes import Add, Change, Move, Rename, Schemas, Supersede
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.core.value import Value
@@ -43,9 +43,18 @@ class PatchRequest(Value):
         return [change for change in self.changes if isinstance(change, Rename)]
 
     @property
+    def supersessions(self) -> list[Supersede]:
+        return [change for change in self.changes if isinstance(change, Supersede)]
+
+    @property
+    def arrivals(self) -> list[Add]:
+        """The columns that code has not known so far: the added ones, and successors."""
+        return [*self.additions, *(Add(column=each.new_name) for each in self.supersessions)]
+
+    @property
     def new_names(self) -> list[str]:
         """The names that renamed and added columns have afterwards."""
-        return [each.new_name for each in self.renames] + [each.column for each in self.additions]
+        return [each.new_name for each in self.renames] + [each.column for each in self.arrivals]
 
 
 class Finding(Value):

@@ -259,6 +259,10 @@ class Analysis:
         """The term for a cast of a column, if the cast hides a change of the column's type."""
         return None
 
+    def value_of_coalesce(self, call: exp.Coalesce, scope: Scope) -> str | None:
+        """The term for a coalesce, if it puts one column together from two."""
+        return None
+
     def note(self, reference: Reference) -> None:
         """Record a use of a name, if it is one that the caller may ask about."""
         name, columns = reference.identifier.name, reference.match.columns

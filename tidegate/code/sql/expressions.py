@@ -57,7 +57,9 @@ def other_terms(analysis: Analysis, node: exp.Expr, scope: Scope, *handled: str)
 
 
 def plain_value(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
-    """The term of an expression that is only a column, or a cast that counts as one."""
+    """The term of an expression that is only a column, or a call that counts as one."""
+    if isinstance(node, exp.Coalesce):
+        return analysis.value_of_coalesce(node, scope)
     if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
         is_bound = analysis.is_watched(node.table or node.name) and _is_bound(node)
         return None if is_bound else resolve_column(analysis, node.parts, scope)[0]
@@ -97,6 +99,8 @@ def _resolve(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     """The term of a node that holds names; None for one that is only its parts."""
     if analysis.catalog.follows_fields and (parts := _dotted_parts(node)):
         return resolve_column(analysis, parts, scope)[0]
+    if isinstance(node, exp.Coalesce):
+        return analysis.value_of_coalesce(node, scope)
     if not isinstance(node, _HOLDS_NAMES):
         return None
     if isinstance(node, exp.Star) or (isinstance(node, exp.Column) and node.is_star):

@@ -12,7 +12,7 @@ from tidegate.code.dbt.render import Renderer, Rendering, Template, assumed_colu
 from tidegate.code.dbt.traced import Excerpt
 from tidegate.code.dbt.variants import Answers
 from tidegate.code.sql.schemas import columns_of
-from tidegate.core.changes import Loss, Rename, Retype
+from tidegate.core.changes import Loss, Rename, Retype, Supersede
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import SqlPatcher
 
@@ -52,10 +52,10 @@ class ChangeRenderer(Renderer):
         if not relation.is_target:
             shared = changed if self._shares_columns else self._surely_has(relation, changed)
             return super()._listed_columns(relation, _without(shared, expected) + shared)
-        arriving = [each.new_name for each in self.request.renames]
-        arriving += [each.column for each in self.request.additions]
-        others = _without(changed + arriving, expected)
-        return self._as_stored(self.old_columns or assumed_columns(others + changed))
+        others = _without(changed + self.request.new_names, expected)
+        columns = self.old_columns or assumed_columns(others + changed)
+        successors = [each.new_name for each in self.request.supersessions]
+        return self._as_stored({name: columns[name] for name in _without(successors, [*columns])})
 
     def _surely_has(self, relation: DbtRelation, columns: list[str]) -> list[str]:
         """Those of the columns that a model is seen to give, where its full list is unknown."""
@@ -72,11 +72,12 @@ class ChangeRenderer(Renderer):
         columns = {}
         for name, dtype in self._listed_columns(relation, expected).items():
             own = [each for each in changes if each.column.lower() == name.lower()]
-            if not any(isinstance(change, Loss) for change in own):
+            is_retired = any(isinstance(each, Supersede) and each.is_dropped for each in own)
+            if not (is_retired or any(isinstance(change, Loss) for change in own)):
                 new_name = next((each.new_name for each in own if isinstance(each, Rename)), name)
                 new_type = next((each.new_type for each in own if isinstance(each, Retype)), dtype)
                 columns[new_name] = new_type
-        additions = self.request.additions if relation.is_target else ()
+        additions = self.request.arrivals if relation.is_target else ()
         return self._as_stored(columns | {each.column: each.type or "text" for each in additions})
 
     def _produced_columns(self) -> Columns | None:

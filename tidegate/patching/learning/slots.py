@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tidegate.code.sql.dialects import Rules, read_type, rules_to_try
 from tidegate.code.sql.schemas import columns_of
-from tidegate.core.changes import Loss, Rename, Retype
+from tidegate.core.changes import Loss, Rename, Retype, Supersede
 from tidegate.patching.learning.syntax import Token
 from tidegate.patching.lessons import ChangeKind
 from tidegate.patching.model import PatchRequest, table_name
@@ -71,8 +71,10 @@ def columns_changed_by(request: PatchRequest) -> list[ChangedColumn]:
     types = {name.lower(): kind for name, kind in schema.items()}
     rules, table = rules_to_try(request.dialect)[0], table_name(request)
     changed_columns = []
-    for column in dict.fromkeys(change.column for change in request.changes):
-        changes = [change for change in request.changes if change.column == column]
+    # No lesson is about a superseded column, whose one repair is the coalesce.
+    taught = [each for each in request.changes if not isinstance(each, Supersede)]
+    for column in dict.fromkeys(change.column for change in taught):
+        changes = [change for change in taught if change.column == column]
         new = next((c.new_name for c in changes if isinstance(c, Rename)), column)
         retype = next((c for c in changes if isinstance(c, Retype)), None)
         old_type = (retype.old_type if retype else None) or types.get(column.lower())

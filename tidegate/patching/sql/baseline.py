@@ -31,6 +31,7 @@ from tidegate.patching.sql.changed_table import (
     changes_of,
 )
 from tidegate.patching.sql.proof import variable_conflicts
+from tidegate.patching.sql.superseded import stands_beside
 
 _USE = re.compile(r"use (?:(schema|database|catalog|namespace) )?(\S+(?: \. \S+)?)", re.I)
 _SET = re.compile(
@@ -108,7 +109,13 @@ def baseline(statement: Statement, catalog: ChangedTables) -> PatchAnalysis:
     if catalog.reuses_names and marker(catalog) in statement.text:
         return analyse(statement, catalog, catalog.everything)
     analysis = analyse(statement, catalog, frozenset())
-    if adopted := _adopted(statement, analysis):
+    is_write = len(analysis.named) > len(analysis.reads)
+    if is_write and (superseding := frozenset(_superseding(catalog))):
+        # A write is about the columns as they are stored, so it is never repaired.
+        adopted = _adopted(statement, analysis) | superseding
+        analysis = analyse(statement, catalog, adopted)
+        analysis.doubts += _unfilled_in_a_write(analysis)
+    elif adopted := _adopted(statement, analysis):
         applied = catalog.everything if catalog.reuses_names else adopted
         analysis = analyse(statement, catalog, applied)
     else:
@@ -181,9 +188,33 @@ def _adopted(statement: Statement, before: PatchAnalysis) -> Applied:
     return frozenset(change for use in uses for change in changes_of(use))
 
 
+def _superseding(catalog: ChangedTables) -> Iterator[ColumnChange]:
+    for change in catalog.changes:
+        if change.successor and not change.retired:
+            yield from (change, change.successor)
+
+
+def _unfilled_in_a_write(analysis: PatchAnalysis) -> Iterator[Problem]:
+    """Report where a write that does not know the successor goes by the old column's values."""
+    used = {change for reference in analysis.references for change in changes_of(reference)}
+    for reference in analysis.references:
+        for change in changes_of(reference) if reference.is_value else ():
+            if change.successor and change.successor not in used:
+                reason = (
+                    f"Column {change}: this writes to the table, and finds {change.old_name} "
+                    f"empty in new rows. Have it take {change.successor.new_name} into account."
+                )
+                yield Problem.breaks(FindingKind.COLUMN, start_of(reference.identifier), reason)
+
+
 def _had_no_meaning(reference: Reference, change: ColumnChange) -> bool:
     if reference.match.columns:
-        return _is_guess_beside(reference, change) and _is_renamed_back(reference, change)
+        name = reference.identifier
+        choice = name.find_ancestor(exp.Coalesce, exp.Case, exp.If, exp.Select)
+        is_choice = change.succeeds and not isinstance(choice, exp.Select | None)
+        is_paired = is_choice and stands_beside(name, change.changes[0].column)
+        is_repair = is_paired or _is_renamed_back(reference, change)
+        return _is_guess_beside(reference, change) and is_repair
     # Some engines let ON use an alias from the select list.
     outputs = reference.scope.outputs if reference.scope and reference.role == "join" else ()
     name, value = change.new_name.lower(), reference.match.term(change.new_name.lower())
@@ -202,8 +233,9 @@ def _new_names_of_unknown_age(analysis: PatchAnalysis) -> Iterator[Problem]:
                 f"already adapted. If it is, add the comment {marker(catalog)} to the statement."
             )
         elif change and change not in in_use and _is_guess_beside(reference, change):
+            ours = "new" if change.succeeds else "renamed"
             reason = (
-                f"{name} is either the renamed column of {catalog.table} or another table's "
+                f"{name} is either the {ours} column of {catalog.table} or another table's "
                 "column that it now clashes with. Qualify it, or give the schemas."
             )
         else:

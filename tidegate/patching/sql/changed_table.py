@@ -8,21 +8,25 @@ from typing import Self
 from sqlglot import exp
 
 from tidegate.code.problems import Problem
-from tidegate.code.sql.analysis import Analysis, Reference, start_of
+from tidegate.code.sql.analysis import Analysis, Reference, Scope, start_of
 from tidegate.code.sql.casts import casts_alike, type_cast_to
 from tidegate.code.sql.dialects import Rules, read_type, type_name
+from tidegate.code.sql.expressions import resolve_column
 from tidegate.code.sql.queries import resolve_into, resolve_query
 from tidegate.code.sql.relations import Column, Relation
 from tidegate.code.sql.schemas import Lookup, Tables, among_unknown, schema_lookup, unlisted
 from tidegate.code.sql.script import Statement
-from tidegate.core.changes import Change, Loss, Rename, Retype
+from tidegate.core.changes import Change, Loss, Rename, Retype, Supersede
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
+from tidegate.patching.sql.superseded import merged_columns, stands_beside
 
 # Ends the term of a column whose type has changed, until a cast to the old type takes it off.
+# That of a superseded column has it too, until a coalesce with its successor does.
 RETYPED = "~"
+_NEW_ROWS = "+"
 InferredColumns = frozenset[tuple[TableName, str]]
 """Pairs of a table and a lower-case column name that queries show it to have."""
 
@@ -44,6 +48,12 @@ class ColumnChange:
     """Paths of the nested fields that change, where the column itself stays."""
     field_names: dict[tuple[str, ...], str] = field(default_factory=dict)
     """The new names of those that are only renamed."""
+    successor: "ColumnChange | None" = None
+    """The added column that new rows fill in this one's place."""
+    succeeds: bool = False
+    """It is such a successor."""
+    retired: bool = False
+    """It is gone, and its successor has all the values that are left."""
 
     @property
     def renamed(self) -> bool:
@@ -163,13 +173,19 @@ class ChangedTables(Tables):
 
     def _changed(self, column: Column, change: ColumnChange, applied: bool) -> Column:
         column = column._replace(label=change, struct_label=change if change.fields else None)
+        if change.succeeds:
+            old = next(each for each in self.changes if each.successor is change)
+            term = repr(old.old_name.lower()) + old.mark
+            column = column._replace(value=term if old.retired else term + _NEW_ROWS)
         if change.added:
             # With `former` set, the resolver knows that valid code may mean another column.
             former = column.spelling.lower() if applied else None
             return column._replace(gone=not applied, former=former)
-        if change.retyped:
+        if change.retyped or change.successor:
             column = column._replace(value=column.value + change.mark)
-        if applied and (change.retyped or change.fields):
+        if applied and change.retired:
+            return column._replace(former=change.old_name.lower(), gone=True)
+        if applied and (change.successor or change.retyped or change.fields):
             column = column._replace(value=column.value + RETYPED)
         if applied and (change.renamed or change.dropped):
             name = self.rules.catalog_key(change.new_name)
@@ -188,6 +204,8 @@ class ChangedTables(Tables):
                 column.fields += (nested,)
                 if isinstance(change, Rename) and (leaf := _new_leaf(change)):
                     column.field_names[nested] = leaf
+            elif isinstance(change, Supersede):
+                self._supersede(column, change)
             elif isinstance(change, Loss):
                 column.dropped = True
             elif isinstance(change, Retype):
@@ -207,7 +225,16 @@ class ChangedTables(Tables):
                 and not any((*p[:-1], n.lower()) == path for p, n in column.field_names.items())
             }
         added = (ColumnChange(each.column, each.column, added=True) for each in request.additions)
-        return (*gathered.values(), *added)
+        successors = filter(None, (each.successor for each in gathered.values()))
+        return (*gathered.values(), *successors, *added)
+
+    def _supersede(self, column: ColumnChange, change: Supersede) -> None:
+        schema = self.schema or {}
+        listed = (each for each in schema if each.lower() == change.new_name.lower())
+        name = next(listed, change.new_name)
+        column.successor = ColumnChange(name, name, (change,), added=True, succeeds=True)
+        column.old_type, column.new_type = schema.get(column.old_name), schema.get(name)
+        column.retired = change.is_dropped
 
     def _locate(self, wanted: str) -> tuple[str, tuple[str, ...]]:
         """The column as the schema spells it, and the path of the nested field that is meant."""
@@ -235,6 +262,9 @@ class ChangedTables(Tables):
         for name in self.schema or ():
             holder = self.old_names.get(name.lower())
             is_freed = holder and (holder.renamed or holder.dropped)
+            arrival = self.new_names.get(name.lower())
+            if arrival and arrival.succeeds:
+                continue  # the schema may be today's, which has both
             if name in recased or (name.lower() in self.new_names and not is_freed):
                 raise BadInput(
                     f"{self.table} already has a column {name!r}.",
@@ -249,6 +279,8 @@ class PatchAnalysis(Analysis):
     catalog: ChangedTables
     shielded: set[Reference] = field(default_factory=set)
     """Uses where a cast back, or the choice of another field, hides a change of type."""
+    merges: dict[Reference, exp.Coalesce] = field(default_factory=dict)
+    """The uses of a retired column that only fill the gaps in its successor."""
     renamed_fields: dict[Reference, tuple[exp.Expr, str]] = field(default_factory=dict)
     """For each use of a renamed nested field, its old name there and its new one."""
 
@@ -256,7 +288,7 @@ class PatchAnalysis(Analysis):
         """The term for a use. A renamed field has its new name on both sides of the change."""
         struct: ColumnChange | None = reference.column.struct_label if reference.column else None
         if struct is None:
-            return super().value_of(reference)
+            return self._as_meant(reference, super().value_of(reference))
         fields = tuple(each.name.lower() for each in reference.fields)
         for path, new_name in struct.field_names.items():
             if fields[: len(path)] != path:
@@ -272,10 +304,47 @@ class PatchAnalysis(Analysis):
             value = value if struct.retyped else value.removesuffix(RETYPED)
         return value + "".join(f".{name!r}" for name in fields)
 
+    def _as_meant(self, reference: Reference, value: str) -> str:
+        """Beside its successor, a superseded column stands for just the values that it has."""
+        change = self.catalog.old_names.get(reference.identifier.name.lower())
+        applied = self.catalog.applied
+        if not (change and change.successor) or change.retired or change in applied:
+            return value
+        is_known = change.successor in applied and value.endswith(change.mark)
+        if is_known and stands_beside(reference.identifier, change.successor.new_name):
+            self.shielded.add(reference)
+            return value + RETYPED
+        return value
+
+    def value_of_coalesce(self, call: exp.Coalesce, scope: Scope) -> str | None:
+        """The term that a superseded column had, for `coalesce(new, old)` over one row."""
+        changes = [each for each in self.catalog.changes if each.successor]
+        if not (changes and (pair := merged_columns(call))):
+            return None
+        noted = len(self.references)
+        (new, _), (_, old) = (resolve_column(self, each.parts, scope) for each in pair)
+        values = {c.value.removesuffix(RETYPED) for c in old.match.columns} if old else set()
+        whole = new.removesuffix(_NEW_ROWS)
+        change = next((each for each in changes if whole.endswith(each.mark)), None)
+        if old and change and values == {whole} and self._keeps_type(call.this, change):
+            if change.retired:
+                self.merges[old] = call
+            else:
+                self.shielded.add(old)
+            return whole
+        del self.references[noted:]
+        return None
+
+    def _keeps_type(self, operand: exp.Expr, change: ColumnChange) -> bool:
+        if not isinstance(operand, exp.Cast):
+            return True
+        return type_cast_to(operand, self.rules) == read_type(change.old_type, self.rules)
+
     def value_of_cast(self, reference: Reference, value: str, cast: exp.Expr) -> str | None:
         """One term for before and after the change, if the cast gives the same values in both."""
         before = value.removesuffix(RETYPED)
-        change = next((c for c in self.catalog.changes if before.endswith(c.mark)), None)
+        retyped = (each for each in self.catalog.changes if each.retyped)
+        change = next((each for each in retyped if before.endswith(each.mark)), None)
         kind = type_cast_to(cast, self.rules)
         if change is None or kind is None:
             return None
@@ -322,6 +391,7 @@ def _schema_before(request: PatchRequest, lookup: Lookup) -> Mapping[str, str] |
     old = {change.column.lower() for change in request.changes}
     recased = {each.new_name for each in request.renames if each.only_changes_case}
     new = {name.lower() for name in request.new_names if name not in recased}
+    new -= {each.new_name.lower() for each in request.supersessions}
     return schema if old <= names and not new & names and recased.isdisjoint(schema or ()) else None
 
 

@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from tidegate.code.edits import Splice
-from tidegate.code.sql.analysis import Match, Reference, span_of, start_of
+from tidegate.code.sql.analysis import Match, Reference, Role, Scope, span_of, start_of
 from tidegate.code.sql.expressions import names_a_field
 from tidegate.code.sql.projections import SIMPLE_AGGREGATE, naming_identifier
 from tidegate.code.sql.relations import Column, called
@@ -66,6 +66,9 @@ class Editor:
                 splices.append(splice)
                 rewritten.add(id(name.parent))
         for reference in self._analysis.references:
+            start = start_of(reference.identifier)
+            if any(each.start <= start < each.end for each in restorations.values()):
+                continue
             if id(reference.identifier.parent) not in rewritten:
                 splices += self._reference(reference, restored, rewritten)
             if renamed := self._analysis.renamed_fields.get(reference):
@@ -90,8 +93,14 @@ class Editor:
         change = self._pending(column, restored)
         if change in self._analysis.catalog.applied and not reference.match.stale:
             change = None
-        name = speller.new_name(change, identifier) if change else speller.written(identifier)
         is_split = id(column.merged_by) in rewritten and reference.scope is not None
+        if call := self._analysis.merges.get(reference):
+            yield from self._unmerged(call, identifier)
+            return
+        if change and change.successor and reference not in self._analysis.shielded:
+            yield from self._merged(reference, column, change)
+            return
+        name = speller.new_name(change, identifier) if change else speller.written(identifier)
         plain = change.new_name if change else identifier.name
         if is_split or self._is_contested(reference, column, plain, restored):
             name = speller.qualifier(column.source) + name
@@ -109,6 +118,51 @@ class Editor:
             end = self._end_of_own_alias(identifier, speller.new_name(change, identifier)) or end
         if text != self._statement.script[start:end]:
             yield Splice(start, end, text)
+
+    def _merged(
+        self, reference: Reference, column: Column, change: ColumnChange
+    ) -> Iterator[Splice]:
+        """`coalesce(new, old)` for a use of a superseded column."""
+        identifier, speller, scope = reference.identifier, self._speller, reference.scope
+        node, span = identifier.parent, span_of(identifier)
+        if not (span and isinstance(node, exp.Column) and speller.computes(change)):
+            return
+        qualifier = self._statement.script[start_of(node) : span[0]]
+        if scope and not self._is_plain(reference, scope, change):
+            qualifier = speller.qualifier(column.source)
+        text = speller.value(change, qualifier, identifier)
+        if self._gives_its_name(identifier):
+            text = speller.aliased(text, speller.old_name(change, identifier))
+        yield Splice(start_of(node), span[1], text)
+
+    def _is_plain(self, reference: Reference, scope: Scope, change: ColumnChange) -> bool:
+        """Whether neither name of a coalesce could be taken for another column, or an alias."""
+        assert change.successor
+        new, rules = change.successor.new_name, self._analysis.rules
+        key = rules.catalog_key(new)
+        columns = (column for each in scope.outwards() for column in each.columns)
+        rivals = (c for c in columns if c.label is not change.successor)
+        if any(c.name == key or c.may_hold(key) for c in rivals):
+            return False
+        sees_aliases = reference.role not in (Role.OUTPUT, Role.FILTER, Role.JOIN)
+        names = (key, rules.catalog_key(change.old_name))
+        is_alias = sees_aliases and any(called(scope.outputs, name) for name in names)
+        is_variable = new.lower() in self._statement.variables
+        return not (is_alias or is_variable or (reference.column and reference.column.merged_by))
+
+    def _unmerged(self, call: exp.Coalesce, old: exp.Expr) -> Iterator[Splice]:
+        """Leave only `new` of `coalesce(new, old)`, once the old column is gone."""
+        tokens = self._statement.tokens
+        places = {token.start: index for index, token in enumerate(tokens)}
+        new, last = call.this, places[start_of(old)]
+        if isinstance(new, exp.Column) and (span := span_of(new.this)):
+            start = tokens[places[start_of(new)] - 2].start
+            yield Splice(start, tokens[last + 1].end + 1, self._text(start_of(new), span[1]))
+        elif span := span_of(old):
+            yield Splice(*span, self._speller.written(new.this.this))
+
+    def _text(self, start: int, end: int) -> str:
+        return self._statement.script[start:end]
 
     def _end_of_own_alias(self, identifier: exp.Expr, new_name: str) -> int | None:
         """Where `old as new` ends in a select list: once renamed, the column needs no alias."""
@@ -183,9 +237,9 @@ class Editor:
         at = next(index for index, token in enumerate(tokens) if token.start == span[0])
         operands = []
         for side, change in zip(sides, changes, strict=True):
-            before, after = speller.cast_around(change) if change else ("", "")
-            written = speller.new_name(change, name) if change else speller.written(name)
-            operands.append(before + speller.qualifier(side.source) + written + after)
+            owner = speller.qualifier(side.source)
+            value = speller.value(change, owner, name) if change else owner + speller.written(name)
+            operands.append(value)
         condition = f"{speller.keyword('on')} {' = '.join(operands)}"
         return Splice(tokens[at - 2].start, tokens[at + 1].end + 1, condition)
 

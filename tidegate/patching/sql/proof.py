@@ -56,7 +56,8 @@ def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
     if problem := broken_name(before, after, patched):
         return problem
     # A star may not pass on an added column, even in code that already uses it by name.
-    shows_addition = any(each.star and each.label and each.label.added for each in after.outputs)
+    shown = (each.label for each in after.outputs if each.star and each.label)
+    shows_addition = any(each.added and not each.succeeds for each in shown)
     is_same = after.form == before.form and _assumed_cases(after) <= _assumed_cases(before)
     if is_same and not shows_addition:
         return None
@@ -148,6 +149,7 @@ def _is_unresolved(reference: Reference) -> bool:
 
 def _is_lost(change: ColumnChange, speller: Speller) -> bool:
     is_retyped = change.retyped and not speller.can_cast_back(change)
+    is_retyped |= bool(change.successor) and not speller.computes(change)
     return change.dropped or is_retyped or bool(change.fields)
 
 
@@ -183,6 +185,11 @@ def _remedy(change: ColumnChange, analysis: PatchAnalysis, speller: Speller) -> 
         return "Only uses that pick the field with a dot are patched; edit it by hand."
     if change.fields:
         return "This change to a nested field cannot be absorbed; edit it by hand."
+    if change.successor and not speller.computes(change):
+        return (
+            f"The one is {change.old_type} and the other {change.new_type}, and no cast keeps "
+            "every value. Write the coalesce by hand, with the cast that suits."
+        )
     if change.retyped and not change.old_type:
         return "The old type is unknown; give the schema, or check the use by hand."
     if _is_lost(change, speller):

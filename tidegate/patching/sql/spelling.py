@@ -10,6 +10,7 @@ from tidegate.code.sql.dialects import read_type
 from tidegate.code.sql.relations import Source
 from tidegate.code.sql.script import Statement
 from tidegate.patching.sql.changed_table import ColumnChange, changes_of
+from tidegate.patching.sql.superseded import fit_of
 
 _TELLING = (TokenType.SELECT, TokenType.FROM, TokenType.UPDATE, TokenType.INSERT, TokenType.MERGE)
 
@@ -100,8 +101,26 @@ class Speller:
         kind = self.keyword((change.old_type or "").lower())
         return f"{self.keyword('cast')}(", f" {self.keyword('as')} {kind})"
 
+    def computes(self, change: ColumnChange) -> bool:
+        """Whether there is an expression that gives the column's old values."""
+        if change.successor:
+            return fit_of(change.old_type, change.new_type, self._rules) is not None
+        return self.can_cast_back(change)
+
+    def value(self, change: ColumnChange, qualifier: str = "", like: exp.Expr | None = None) -> str:
+        """What takes the place of a use of the column: its new name, or an expression."""
+        own = qualifier + self.new_name(change, like)
+        if not (change.successor and self.computes(change)):
+            before, after = self.cast_around(change)
+            return before + own + after
+        as_renamed = ColumnChange(change.old_name, change.successor.new_name)
+        new = first = qualifier + self.new_name(as_renamed, like or self._seen.get(change))
+        if kind := fit_of(change.old_type, change.new_type, self._rules):
+            first = f"{self.keyword('cast')}({new} {self.keyword(f'as {kind.lower()}')})"
+        elif change.retired:
+            return new
+        return f"{self.keyword('coalesce')}({first}, {new if change.retired else own})"
+
     def restored(self, change: ColumnChange, qualifier: str = "") -> str:
         """The projection that gives the column as it was."""
-        before, after = self.cast_around(change)
-        value = f"{before}{qualifier}{self.new_name(change)}{after}"
-        return self.aliased(value, self.old_name(change))
+        return self.aliased(self.value(change, qualifier), self.old_name(change))

@@ -39,7 +39,8 @@ class StarEditor:
         if len(groups) == 1 and (modifier := self._modifier(columns, owner, star)):
             end = self._end_of_modifiers(span[1])
             return Splice(end, end, modifier)
-        if present(star):
+        is_retired = any(each.retired for each in self._pending(columns))
+        if present(star) and not is_retired:
             return None
         is_alone = len(groups) == 1 and node is star
         lists = []
@@ -50,7 +51,7 @@ class StarEditor:
             ):
                 return None
             lists.append(listed)
-        return Splice(start_of(node), span[1], ", ".join(lists))
+        return Splice(start_of(node), self._end_of_modifiers(span[1]), ", ".join(lists))
 
     def wrap(self, table: exp.Table, note: str) -> list[Splice]:
         """Put a subquery with the old columns in the table's place."""
@@ -61,10 +62,15 @@ class StarEditor:
     def _pending(self, columns: Sequence[Column]) -> list[ColumnChange]:
         changes = (change_of(column) for column in columns if column.star is None)
         pending = (each for each in changes if each and each not in self._analysis.catalog.applied)
-        return [each for each in pending if each.renamed or self._speller.can_cast_back(each)]
+        return [each for each in pending if each.renamed or self._speller.computes(each)]
+
+    def _hidden(self, columns: Sequence[Column]) -> list[str]:
+        """The names of the successors that the star did not give before."""
+        changes = (change_of(each) for each in columns if each.star is None and each.gone)
+        return [self._speller.new_name(each) for each in changes if each and each.succeeds]
 
     def _select_list(self, columns: Sequence[Column], qualifier: str, at: exp.Expr) -> str | None:
-        if not self._pending(columns):
+        if not (self._pending(columns) or self._hidden(columns)):
             return f"{qualifier}*"
         if modifier := self._modifier(columns, qualifier):
             return f"{qualifier}*{modifier}"
@@ -86,7 +92,7 @@ class StarEditor:
         """`id, total AS amount, * EXCEPT (id, total)`, which needs only the first columns."""
         pending, known = self._pending(columns), placed(columns)
         places = [place for place, column in enumerate(known) if column.label in pending]
-        if len(places) < len(pending) or not (word := self._rules.star_exclusion):
+        if len(places) < max(len(pending), 1) or not (word := self._rules.star_exclusion):
             return None
         first = known[: places[-1] + 1]
         names = [
@@ -94,7 +100,8 @@ class StarEditor:
             if column.label in pending
             else self._rules.write(current_name(column))
             for column in first
-        ]
+            if not (column.label and column.label.retired)
+        ] + self._hidden(columns)
         rest = f"{qualifier}* {self._speller.keyword(word)} ({self._joined(names, at, '  ')})"
         return self._joined([*self._listed(first, qualifier), rest], at)
 
@@ -113,11 +120,14 @@ class StarEditor:
     ) -> str | None:
         speller, pending = self._speller, self._pending(columns)
         renames = [change for change in pending if change.renamed]
-        casts = [change for change in pending if speller.can_cast_back(change)]
+        casts = [change for change in pending if speller.computes(change)]
+        hidden, exclusion = self._hidden(columns), self._rules.star_exclusion
         # Engines refuse a second list of one kind, and one column in two lists.
         replaced = {item.alias.lower() for item in (star and star.args.get("replace")) or ()}
         if (
             (renames and not self._rules.has_star_rename)
+            or (hidden and (not exclusion or (star is not None and present(star))))
+            or any(change.retired for change in pending)
             or (casts and (replaced or not self._rules.has_star_replace))
             or (star is not None and star.args.get("rename"))
             or any(change in casts or change.old_name.lower() in replaced for change in renames)
@@ -125,6 +135,7 @@ class StarEditor:
             return None
         # REPLACE takes expressions, which see every source. RENAME takes the star's own names.
         lists = {
+            exclusion or "": hidden,
             "replace": [speller.restored(change, qualifier) for change in casts],
             "rename": [speller.restored(change) for change in renames],
         }
@@ -139,8 +150,9 @@ class StarEditor:
         pending = self._pending(columns)
         star = "*"
         if word := self._rules.star_exclusion:
-            names = ", ".join(map(self._speller.new_name, pending))
-            star = f"* {self._speller.keyword(word)} ({names})"
+            kept = (self._speller.new_name(each) for each in pending if not each.retired)
+            names = ", ".join([*kept, *self._hidden(columns)])
+            star = f"* {self._speller.keyword(word)} ({names})" if names else star
         return ", ".join([star, *map(self._speller.restored, pending)])
 
     def _end_of_modifiers(self, end: int) -> int:
