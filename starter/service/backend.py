@@ -71,7 +71,7 @@ class Rights:
             assets = [
                 asset for approval in required_approvals(run, plan) for asset in approval.assets
             ]
-        return await self._is_among(frozenset(await self._client.catalog.owners(assets)))
+        return await self._is_among(await self._client.catalog.owners(assets, run.moved_urns))
 
     async def is_awaited_by(self, run: Run) -> bool:
         """Whether the run waits for an approval that the user could still give."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 from pydantic import Field
 
 from tidegate.catalog.roles import is_queried, queried_name
-from tidegate.core.changes import Ambiguity, Change
+from tidegate.core.changes import Ambiguity, Change, Move
 from tidegate.core.urns import platform_of, short_name
 from tidegate.core.value import Value
 
@@ -84,6 +84,8 @@ class Drift(Value):
     changes: tuple[Change, ...] = ()
     ambiguities: tuple[Ambiguity, ...] = ()
     columns_before: tuple[Column, ...] = ()
+    move: Move | None = Field(default=None, exclude_if=lambda move: move is None)
+    """Only in what a person has stated."""
 
 
 def may_write(dataset: Dataset, allowlist: Sequence[str]) -> bool:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from tidegate.core.changes import Ambiguity, Change, as_flags
+from tidegate.core.changes import Ambiguity, Change, Move, as_flags
 from tidegate.core.wording import count
 from tidegate.drift.meanings import difference
 
 _MOST_LISTED = 5
 
 
-def how_to_settle(ambiguities: Sequence[Ambiguity], changes: Sequence[Change]) -> str:
+def how_to_settle(ambiguities: Sequence[Ambiguity], changes: Sequence[Change | Move]) -> str:
     """Say which flags settle the first few columns, and where to find the rest."""
     parts = ["What was renamed is not certain. Start again with flags."]
     for each in ambiguities[:_MOST_LISTED]:

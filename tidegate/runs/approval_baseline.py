@@ -45,6 +45,8 @@ def unexpected_differences(
     run: Run, successors: Successors, before: CatalogFingerprint, now: CatalogFingerprint
 ) -> list[FactDifference]:
     """List the differences between two fingerprints that the plan does not predict."""
+    if run.moved_urns and before.deleted != now.deleted:
+        return []  # where the table is now is part of the plan's digest
     expected = _ExpectedChanges(run, successors, before, now)
     differences = (each for fact in compare(before, now) for each in fact.differences)
     return [each for each in differences if not expected.predicts(each)]

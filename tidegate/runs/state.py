@@ -284,6 +284,11 @@ class Run(RepositoriesView, ChangesView):
         return ()
 
     @property
+    def moved_urns(self) -> tuple[str, ...]:
+        """The datasets whose deletion the run is about. Their owners still count."""
+        return ()
+
+    @property
     def works_in_repositories(self) -> bool:
         """Whether this kind of run reads the configured repositories at all."""
         return True

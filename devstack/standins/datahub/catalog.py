@@ -17,7 +17,7 @@ from devstack.standins.datahub.proposals import (
 )
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import Invalid, PreconditionFailed, Rejected
-from devstack.standins.datahub.store import AspectStore, Row
+from devstack.standins.datahub.store import ACTOR, AspectStore, Row
 
 _NO_RUN = "no-run-id-provided"
 
@@ -143,6 +143,10 @@ def _next_row(proposal: Proposal, aspect: str, value: Json, current: Row | None)
     metadata["lastRunId"] = current.system_metadata["runId"] if current else _NO_RUN
     if registry.is_timeseries(aspect):
         return Row(proposal.urn, aspect, value, metadata, now)
+    first = (
+        current.system_metadata.get("aspectCreated") if current else {"time": now, "actor": ACTOR}
+    )
+    metadata |= {"aspectCreated": first} if first else {}
     if current and current.value == value:
         return current._replace(system_metadata=metadata | {"version": str(current.version)})
     version = current.version + 1 if current else 1

@@ -153,6 +153,17 @@ class DataHubClient:
         millis = metadata.get("lastObserved")
         return datetime.fromtimestamp(millis / 1000, UTC) if millis else None
 
+    async def system_metadata(self, urns: Sequence[str], *aspects: str) -> dict[str, AspectValues]:
+        """Read when, and by which ingestion run, these aspects of each dataset were written."""
+        found: dict[str, AspectValues] = {urn: {name: {} for name in aspects} for urn in urns}
+        for some in chunks(urns, _URNS_PER_READ):
+            wanted = [{"urn": urn, **{name: {} for name in aspects}} for urn in some]
+            for entity in (await self._read_entities({"dataset": wanted})).get("dataset", ()):
+                found[entity["urn"]] = {
+                    name: entity.get(name, {}).get("systemMetadata") or {} for name in aspects
+                }
+        return found
+
     async def senders(self, urn: str, aspect: str) -> set[str]:
         """Return the names of the last two ingestion runs to send an aspect, and of the recipe."""
         metadata = await self._system_metadata(urn, aspect, {})
@@ -180,12 +191,17 @@ class DataHubClient:
         """Yield the entities that have a structured property. It lags, like `search`."""
         return self._search(kinds, _filter(f"structuredProperties.{property_name}", "EXISTS"))
 
-    def having(self, kind: str, field: str, *values: str) -> AsyncIterator[str]:
+    def having(
+        self, kind: str, field: str, *values: str, include_removed: bool = False
+    ) -> AsyncIterator[str]:
         """Yield the entities whose field is exactly one of `values`, or is set if none is given.
 
         It lags, like `search`. DataHub's v3 filters have no equality that ignores case.
         """
-        return self._search([kind], _filter(field, "EQUAL" if values else "EXISTS", *values))
+        where = _filter(field, "EQUAL" if values else "EXISTS", *values)
+        return self._search(
+            [kind], where, **({"includeSoftDelete": True} if include_removed else {})
+        )
 
     async def write(self, urn: str, aspect: str, value: dict[str, Any], if_version: int) -> int:
         """Replace the aspect if it is still at `if_version`, and return its version now.

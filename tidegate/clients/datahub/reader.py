@@ -153,10 +153,10 @@ class DataHubReader:
         schemas.pop(dataset.table, None)
         return schemas
 
-    async def owners(self, urns: Iterable[str]) -> frozenset[str]:
-        """Return the users and groups that own any of these assets, soft-deleted ones aside."""
+    async def owners(self, urns: Iterable[str], even_of: Collection[str] = ()) -> frozenset[str]:
+        """Return who owns any of these assets. A soft-deleted one counts only in `even_of`."""
         found = await self.client.read_values(sorted(urns), "ownership", "status")
-        live = (asset for asset in found.values() if not asset["status"].get("removed"))
+        live = (e for urn, e in found.items() if urn in even_of or not e["status"].get("removed"))
         return frozenset(e["owner"] for asset in live for e in asset["ownership"].get("owners", ()))
 
     async def members(self, principals: Iterable[str]) -> frozenset[str]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tidegate.catalog.assets import as_dataset, columns_of
 from tidegate.catalog.labels import SchemaFields
-from tidegate.catalog.model import Dataset
+from tidegate.catalog.model import Dataset, may_write
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.datahub.reader import read_tables
 from tidegate.clients.datahub.snapshot import read_fields, read_labels
@@ -29,6 +29,19 @@ async def find_moved(client: DataHubClient, dataset: Dataset, new_table: str) ->
         if any(each.live and each.urn in urns for each in table):
             return as_dataset([each for each in table if each.urn != dataset.urn])
     return None
+
+
+async def record_move(writer: CatalogWriter, new_table: str) -> None:
+    """Carry what is known of the run's table to the new one, and point the old one at that."""
+    old = writer.run.dataset
+    if (new := await find_moved(writer.client, old, new_table)) is None:
+        return
+    if may_write(new, writer.settings.write_allowlist):
+        await carry_to_moved(writer, new)
+        is_back = edits.undo_deprecation(lambda held: held.get("replacement") == old.urn)
+        for urn in new.urns:
+            await writer.ensure("moved back", urn, "deprecation", is_back)
+    await deprecate_moved(writer, new)
 
 
 async def carry_to_moved(writer: CatalogWriter, new: Dataset) -> None:
