@@ -1,6 +1,6 @@
 """A dbt project that builds on DuckDB, with its packages installed.
 
-Each file is judged on its own, reading the other models as they were built before the rename.
+Each file is judged on its own, reading the other models as they were built before the mutation.
 If each gives what it did, so does the whole project, and only the first hop has to be executed.
 """
 
@@ -17,14 +17,18 @@ from pathlib import Path
 from dbt_common.exceptions import DbtBaseException
 
 from tests.benchmarks.mutation.dbt_warehouse import Warehouse, relation
-from tests.benchmarks.mutation.subject import Mutation, Result, Results, mutations_of
+from tests.benchmarks.mutation.seeds import with_seeds_as_sources
+from tests.benchmarks.mutation.subject import Mutation, Result, Results, moves_of, mutations_of
+from tests.benchmarks.mutation.tables import mutated
 
 _GENERATED = shutil.ignore_patterns("*.duckdb", ".git", "target", "logs")
 
 
 @contextmanager
-def open_subject(folder: Path) -> Iterator["DbtProject"]:
+def open_subject(folder: Path, kinds: Sequence[str] = ("rename",)) -> Iterator["DbtProject"]:
     with tempfile.TemporaryDirectory() as scratch:
+        if set(kinds) != {"rename"}:
+            folder = with_seeds_as_sources(folder, Path(scratch, "seeded"))
         root = shutil.copytree(folder, Path(scratch, "patched"), ignore=_GENERATED)
         warehouse = Warehouse(folder, Path(scratch))
         with warehouse.connection:
@@ -56,15 +60,22 @@ class DbtProject:
         parents = {_name(nodes[key]) for key in node.depends_on_nodes if key in nodes}
         return table in parents or table in re.sub('"', "", node.raw_code).lower()
 
-    def mutations(self) -> Sequence[Mutation]:
-        models = [
+    def _readers(self, table: str) -> list:
+        return [
             node
             for key, node in self._queries.items()
             if node.resource_type != "test" and not self._baseline[key].failed
+            if self._reads(node, table)
         ]
+
+    def moves(self) -> Sequence[Mutation]:
+        sql = {each: " ".join(e.raw_code for e in self._readers(each)) for each in self.schemas}
+        return list(moves_of({table: text for table, text in sql.items() if text}))
+
+    def mutations(self) -> Sequence[Mutation]:
         found: list[Mutation] = []
         for table, columns in self.schemas.items():
-            readers = [node for node in models if self._reads(node, table)]
+            readers = self._readers(table)
             code = " ".join(self._warehouse.compile(node, self._manifest) for node in readers)
             outputs = [name for node in readers for name in self._warehouse.columns(node)]
             used = {word.lower() for word in (*re.findall(r"\w+", code), *outputs)}
@@ -87,15 +98,11 @@ class DbtProject:
     def after(self, mutation: Mutation, patches: Mapping[str, bytes]) -> Results:
         key = (mutation, frozenset(patches.items()))
         if key not in self._after:
-            table = self._tables[mutation.table]
-            self._warehouse.rename(table, mutation.column, mutation.new_name)
-            try:
-                self._after[key] = self._execute(mutation.table, patches)
-            finally:
-                self._warehouse.rename(table, mutation.new_name, mutation.column)
+            with mutated(self._warehouse.connection, mutation, self.schemas):
+                self._after[key] = self._execute(list(mutation.tables(self.schemas)), patches)
         return self._after[key]
 
-    def _execute(self, table: str, patches: Mapping[str, bytes]) -> Results:
+    def _execute(self, tables: list[str], patches: Mapping[str, bytes]) -> Results:
         models = {
             node.original_file_path
             for node in self._queries.values()
@@ -111,9 +118,9 @@ class DbtProject:
         }
         results, reached = {}, set(patches)
         for key, node in _queries(manifest).items():
-            path = node.original_file_path
+            path = self._path(node)
             edited = node.resource_type != "test" and (macros or path in patches)
-            if edited or self._reads(node, table):
+            if edited or any(self._reads(node, each) for each in tables):
                 if only_models and path in patches:  # which saves dbt a parse
                     node = copy.copy(node)
                     node.raw_code = patches[path].decode("utf-8-sig")
@@ -127,15 +134,19 @@ class DbtProject:
             if path in reached or result != self._before.get(path)
         }
 
+    def _path(self, node) -> str:
+        """The file that a node was in before any patch: a source's table may move to a new one."""
+        known = self._manifest.sources if node.resource_type == "source" else self._manifest.nodes
+        return known.get(node.unique_id, node).original_file_path
+
     def _by_file(self, manifest, results: Mapping[str, Result]) -> Results:
         """A YAML file's result is the number of faults in each of its tests and declarations."""
         own, counts = defaultdict(list), defaultdict(list)
         for key, result in results.items():
-            node = manifest.nodes[key]
-            if node.original_file_path.endswith(".sql"):
-                own[node.original_file_path].append(result)
+            if (path := self._path(manifest.nodes[key])).endswith(".sql"):
+                own[path].append(result)
             else:
-                counts[node.original_file_path].append(-1 if result.failed else result.row_count)
+                counts[path].append(-1 if result.failed else result.row_count)
         for path, count in self._stale_declarations(manifest):
             counts[path].append(count)
         return {path: Result.of([], found) for path, found in counts.items()} | {
@@ -152,10 +163,10 @@ class DbtProject:
                 return sum(name.lower() not in present for name in names)
 
             if node.resource_type == "source":
-                yield node.original_file_path, absent(node.columns)
+                yield self._path(node), absent(node.columns) + (not present)
                 if node.loaded_at_field:
                     newest = f"select max({node.loaded_at_field}) from {relation(node)}"
-                    yield node.original_file_path, self._warehouse.query(newest).failed
+                    yield self._path(node), self._warehouse.query(newest).failed
             else:
                 typed = {name.lower() for name in node.config.column_types}
                 own = node.patch_path and node.patch_path.partition("://")[2]

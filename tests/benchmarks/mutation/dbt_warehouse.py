@@ -21,10 +21,10 @@ class Warehouse:
     """Starts from the project's `*.duckdb` file, if any, and loads the seeds that it lacks."""
 
     def __init__(self, folder: Path, scratch: Path) -> None:
-        self._folder = shutil.copytree(folder, scratch / "project")
+        self.folder = shutil.copytree(folder, scratch / "project")
         self._profiles = scratch
-        database = next(self._folder.glob("*.duckdb"), self._folder / "warehouse.duckdb")
-        (scratch / "profiles.yml").write_text(json.dumps(profile(self._folder, database)))
+        database = next(self.folder.glob("*.duckdb"), self.folder / "warehouse.duckdb")
+        (scratch / "profiles.yml").write_text(json.dumps(profile(self.folder, database)))
         self.connection = duckdb.connect(database)
         # One thread, so that ties and floating-point sums come out the same each time.
         self.connection.execute("set threads = 1")
@@ -34,7 +34,7 @@ class Warehouse:
             self._dbt("seed", "--select", *missing)
 
     def _dbt(self, *command: str):
-        return run_dbt(self._folder, self._profiles, *command)
+        return run_dbt(self.folder, self._profiles, *command)
 
     def parse(self, patches: Mapping[str, bytes]):
         """The manifest with those files' content. Every model is a table, so each stands alone."""
@@ -50,16 +50,22 @@ class Warehouse:
         return result.status == "success"
 
     def _dbt_with(self, patches: Mapping[str, bytes], *command: str):
-        originals = {path: (self._folder / path).read_bytes() for path in patches}
+        files = {path: self.folder / path for path in patches}
+        originals = {
+            path: each.read_bytes() if each.exists() else None for path, each in files.items()
+        }
         self._write(patches)
         try:
             return self._dbt(*command)
         finally:
             self._write(originals)
 
-    def _write(self, files: Mapping[str, bytes]) -> None:
+    def _write(self, files: Mapping[str, bytes | None]) -> None:
         for path, content in files.items():
-            (self._folder / path).write_bytes(content)
+            if content is None:
+                (self.folder / path).unlink()
+            else:
+                (self.folder / path).write_bytes(content)
 
     def compile(self, node, manifest) -> str:
         adapter = get_adapter_by_type("duckdb")
@@ -104,11 +110,6 @@ class Warehouse:
         except duckdb.CatalogException:
             return {}
         return {name: kind for name, kind, *_ in described}
-
-    def rename(self, node, old: str, new: str) -> None:
-        self.connection.execute(
-            f"alter table {relation(node)} rename {quoted(old)} to {quoted(new)}"
-        )
 
 
 def run_dbt(folder: Path, profiles: Path, *command: str, manifest=None):

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from tests.benchmarks.mutation.subject import Mutation, Result, Subject
+from tests.benchmarks.mutation.subject import EVERY_TABLE, Mutation, Result, Subject
+from tidegate.core.changes import Move
+from tidegate.patching.change_set import TableChange, patch_change_set
 from tidegate.patching.folder import patch_folder
-from tidegate.patching.model import FilePatch, PatchRequest
+from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
 
 
 class Verdict(Enum):
@@ -24,7 +26,7 @@ class Outcome:
     mutation: Mutation
     path: str
     broken: bool
-    """Whether the unpatched file fails or returns something else after the rename."""
+    """Whether the unpatched file fails or returns something else after the mutation."""
     verdict: Verdict
     broad: bool = False
     detail: str = ""
@@ -34,13 +36,15 @@ class Tally:
     def __init__(self, outcomes: Iterable[Outcome]) -> None:
         listed = list(outcomes)
         self.mutations = len({outcome.mutation for outcome in listed})
+        asking = (Verdict.HANDED_OVER, Verdict.FLAGGED)
+        self.no_person = self.mutations - len({e.mutation for e in listed if e.verdict in asking})
         self.broken = sum(outcome.broken for outcome in listed)
         self.broad = sum(each.broad for each in listed if each.verdict is Verdict.FIXED)
         self.verdicts = Counter(outcome.verdict for outcome in listed)
 
 
 def try_mutation(subject: Subject, mutation: Mutation, request: PatchRequest) -> Iterator[Outcome]:
-    report = patch_folder(subject.root, request)
+    report = _patch(subject, mutation, request)
     files = {file.path: file for file in report.files}
     patches = {file.path: file.patched for file in report.patched}
     before = subject.before()
@@ -53,6 +57,14 @@ def try_mutation(subject: Subject, mutation: Mutation, request: PatchRequest) ->
             file = files.get(path)
             verdict, detail = judge(broken, expected, actual, file)
             yield Outcome(mutation, path, broken, verdict, bool(file and file.broad), detail)
+
+
+def _patch(subject: Subject, mutation: Mutation, request: PatchRequest) -> PatchReport:
+    if mutation.table != EVERY_TABLE:
+        return patch_folder(subject.root, request)
+    moves = mutation.tables(subject.schemas).items()
+    requests = (request.replace(table=old, move=Move(new_table=new)) for old, new in moves)
+    return patch_change_set(subject.root, [TableChange(request=each) for each in requests]).whole
 
 
 def judge(

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import duckdb
 
-from tests.benchmarks.mutation.subject import Mutation, Result, Results, mutations_of
+from tests.benchmarks.mutation.subject import Mutation, Result, Results, moves_of, mutations_of
+from tests.benchmarks.mutation.tables import mutated
 from tidegate.core.changes import Schemas
 from tidegate.core.encoding import decode
 
@@ -18,7 +19,7 @@ SETUP = "setup.sql"
 
 
 @contextmanager
-def open_subject(folder: Path) -> Iterator["Queries"]:
+def open_subject(folder: Path, _kinds: object = ()) -> Iterator["Queries"]:
     database = next(folder.glob("*.duckdb"), None)
     if not database and not (folder / SETUP).exists():
         raise SystemExit(f"{folder} has no tables. Add a *.duckdb file or a {SETUP}.")
@@ -59,13 +60,19 @@ class Queries:
                     found += mutations_of(table, column, columns, self._neighbours(users))
         return found
 
+    def moves(self) -> Sequence[Mutation]:
+        sql = {each: " ".join(map(self._texts.get, self._readers(each))) for each in self.schemas}
+        return list(moves_of({table: text for table, text in sql.items() if text}))
+
     def before(self) -> Results:
         return {path: self._result(None, text) for path, text in self._texts.items()}
 
     def after(self, mutation: Mutation, patches: Mapping[str, bytes]) -> Results:
-        texts = {path: self._texts[path] for path in self._readers(mutation.table)}
+        tables = mutation.tables(self.schemas)
+        texts = {path: self._texts[path] for each in tables for path in self._readers(each)}
         texts |= {path: decode(content)[0] for path, content in patches.items()}
-        return {path: self._result(mutation, text) for path, text in texts.items()}
+        with mutated(self._connection, mutation, self.schemas):
+            return {path: self._result(mutation, text) for path, text in texts.items()}
 
     def _readers(self, table: str) -> list[str]:
         name = table.rpartition(".")[2]
@@ -87,10 +94,6 @@ class Queries:
         if (mutation, text) not in self._results:
             self._connection.begin()
             try:
-                if mutation:
-                    table = ".".join(map(_quoted, mutation.table.split(".")))
-                    old, new = _quoted(mutation.column), _quoted(mutation.new_name)
-                    self._connection.execute(f"alter table {table} rename {old} to {new}")
                 self._results[mutation, text] = self._execute(text)
             finally:
                 self._connection.rollback()
@@ -124,7 +127,3 @@ def _schemas(connection: duckdb.DuckDBPyConnection) -> Schemas:
 
 def _mentions(words: set[str], name: str) -> bool:
     return words.issuperset(re.findall(r"\w+", name.lower()))
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

@@ -6,8 +6,8 @@ from tests.benchmarks.mutation.outcomes import Outcome, Tally, Verdict
 from tests.benchmarks.mutation.subject import Results
 
 _COLUMNS = (
-    "Subject | Renames | Broken | Fixed | Of those, broad | Handed over | Silently wrong"
-    " | Unaffected: untouched | Touched | Handed over"
+    "Subject | Mutations | Broken | Fixed | Of those, broad | Handed over | Silently wrong"
+    " | Unaffected: untouched | Touched | Handed over | Mutations with no person"
 )
 
 
@@ -19,7 +19,7 @@ def baseline(name: str, results: Results) -> str:
 
 
 def table(runs: Mapping[str, Sequence[Outcome]]) -> str:
-    """One row for each run's plain renames, and one for its clashing ones."""
+    """One row for each run's plain mutations, and one for its clashing ones."""
     lines = [f"| {_COLUMNS} |", "|---" * (_COLUMNS.count("|") + 1) + "|"]
     for name, outcomes in runs.items():
         for kind, clashes in (("plain", False), ("clashing", True)):
@@ -42,6 +42,7 @@ def _cells(tally: Tally) -> Iterator[str]:
     yield from (str(tally.mutations), str(tally.broken))
     yield from (_share(fixed, tally.broken), _share(tally.broad, fixed))
     yield from (str(tally.verdicts[each]) for each in Verdict if each is not Verdict.FIXED)
+    yield _share(tally.no_person, tally.mutations)
 
 
 def _share(part: int, whole: int) -> str:

@@ -1,13 +1,17 @@
 """What the benchmark needs from a body of code: its mutations, and a way to execute it."""
 
 import hashlib
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from tidegate.core.changes import Rename, Schemas
+from tidegate.core.changes import Move, Rename, Schemas, Supersede
 from tidegate.patching.model import PatchRequest
+
+EVERY_TABLE = "*"
 
 
 @dataclass(frozen=True)
@@ -17,13 +21,42 @@ class Mutation:
     new_name: str
     clashes: bool = False
     """Whether a table that is read together with this one already has the new name."""
+    kind: str = "rename"
+    """Or `supersede`, or `move`. A move has no column, and `new_name` is the table's."""
 
     def __str__(self) -> str:
-        return f"{self.table}.{self.column} to {self.new_name}"
+        return f"{'.'.join(filter(None, (self.table, self.column)))} to {self.new_name}"
+
+    def tables(self, schemas: Schemas) -> dict[str, str]:
+        """The tables that it changes, each with its name afterwards."""
+        if self.table != EVERY_TABLE:
+            return {self.table: self.new_name if self.kind == "move" else self.table}
+        return {
+            each: f"{self.new_name}_{each}" if "." in each else f"{self.new_name}.{each}"
+            for each in schemas
+        }
 
     def request(self, dialect: str | None, schemas: Schemas) -> PatchRequest:
-        rename = Rename(column=self.column, new_name=self.new_name)
-        return PatchRequest(table=self.table, changes=(rename,), dialect=dialect, schemas=schemas)
+        request = PatchRequest(table=self.table, changes=(), dialect=dialect, schemas=schemas)
+        if self.kind == "move":
+            return request.replace(move=Move(new_table=self.new_name))
+        change = Rename if self.kind == "rename" else Supersede
+        return request.replace(changes=(change(column=self.column, new_name=self.new_name),))
+
+
+def moves_of(readers: Mapping[str, str]) -> Iterator[Mutation]:
+    """The moves of each table, given the SQL of its readers; then all tables' at once.
+
+    A table gets a fresh name, another schema, and the commonest name of its readers' CTEs.
+    """
+    for table, sql in readers.items():
+        schema, dot, name = table.rpartition(".")
+        yield Mutation(table, "", f"{table}_moved", kind="move")
+        yield Mutation(table, "", f"landing.{name}", kind="move")
+        names = Counter(re.findall(r"\b([a-z_]\w*)\s+as\s*\(", sql.lower())).most_common()
+        for new in [e for e, _ in names if f"{schema}{dot}{e}" not in readers][:1]:
+            yield Mutation(table, "", f"{schema}{dot}{new}", clashes=True, kind="move")
+    yield Mutation(EVERY_TABLE, "", "landing", kind="move")
 
 
 def mutations_of(
@@ -74,11 +107,13 @@ class Subject(Protocol):
 
     def mutations(self) -> Sequence[Mutation]: ...
 
+    def moves(self) -> Sequence[Mutation]: ...
+
     def before(self) -> Results:
         """Every file's result on the original data. Files that fail here are not judged."""
 
     def after(self, mutation: Mutation, patches: Mapping[str, bytes]) -> Results:
-        """The results once the column is renamed and the files in `patches` have that content.
+        """The results once the mutation is made and the files in `patches` have that content.
 
         It may leave out files that the mutation cannot reach, or that are not its to judge.
         """
