@@ -6,13 +6,14 @@ schemas of that moment. So a file that reads several of them has a proof for eac
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from tidegate.code.files import FileView
 from tidegate.code.index import ProjectIndex
 from tidegate.code.sql.schemas import columns_of
-from tidegate.core.changes import Drop, Rename, Retype
+from tidegate.core.changes import Drop, Rename, Retype, Supersede
 from tidegate.core.errors import BadInput
 from tidegate.core.table_name import TableName
 from tidegate.core.value import Value
@@ -74,17 +75,50 @@ def _answering_for(table: str) -> Iterator[None]:
         raise _Refused({table: str(error)}) from error
 
 
+@dataclass(frozen=True)
+class _AllBut:
+    rest: set[Path]
+
+    def __contains__(self, location: object) -> bool:
+        return location not in self.rest
+
+
+class _Models:
+    """dbt's SQL models before any edit. They are most of a project, and few read any one table."""
+
+    def __init__(self, index: ProjectIndex) -> None:
+        self._index = index
+        own = set(index.own_files)
+        models = (at for each in index.dbt for at in each.project.files(["model"], ".sql"))
+        self._texts = {at: text for at in models if at in own and (text := index.files.text(at))}
+
+    def apart_from_readers_of(self, request: PatchRequest) -> set[Path]:
+        """Those that neither build the table nor can lead to it. No edit changes that."""
+        index, table = self._index, self._index.find(request.table)
+        lookups = [
+            *table.lookups,
+            *(e for name in request.other_names for e in index.lookups(name)),
+        ]
+        lookups += [each for name in table.other_names for each in index.spelt_lookups(name)]
+        rest = self._texts.keys() - {node.location for each in lookups for node in each.builders}
+        for lookup in lookups:
+            rest = {each for each in rest if not lookup.may_be_reached_by(self._texts[each])}
+        return rest
+
+
 def _patch(index: ProjectIndex, tables: Sequence[TableChange]) -> ChangeSetReport:
     requests = [each.request for each in tables]
     edits, signed = SharedEdits(index, [each.table for each in requests]), {}
+    models = _Models(index)
     moving = _in_order_of_moving(requests)
     for turn, table in enumerate(tables):
         name = table.request.table
         if table.request.changes or table.request.additions or table.others:
             with _answering_for(name):
                 request = _at_its_turn(index, requests, turn)
-                report, paths = patch_project_from_any(edits.index, request, table.others)
-            edits.add({name: report})
+                only = _AllBut(models.apart_from_readers_of(request))
+                report, paths = patch_project_from_any(edits.index, request, table.others, only)
+            edits.add({name: report.replace(files_searched=report.files_searched + len(only.rest))})
             signed[name] = frozenset(paths)
     for request in moving:
         relocation = _relocation(edits.index, request)
@@ -127,7 +161,8 @@ def _columns_after(columns: dict[str, str], request: PatchRequest) -> dict[str, 
     after = {}
     for name, kind in columns.items():
         own = [each for each in request.changes if each.column.lower() == name.lower()]
-        if not any(isinstance(each, Drop) for each in own):
+        is_retired = any(isinstance(each, Supersede) and each.is_dropped for each in own)
+        if not (is_retired or any(isinstance(each, Drop) for each in own)):
             new_name = next((each.new_name for each in own if isinstance(each, Rename)), name)
             after[new_name] = next((e.new_type for e in own if isinstance(e, Retype)), kind)
     return after | dict.fromkeys((e for e in request.new_names if e not in after), "")

@@ -58,17 +58,23 @@ def patch_from_any(
 
 
 def patch_project_from_any(
-    index: ProjectIndex, request: PatchRequest, others: Sequence[PastSchema]
+    index: ProjectIndex,
+    request: PatchRequest,
+    others: Sequence[PastSchema],
+    only: Container[Path] | None = None,
 ) -> tuple[PatchReport, set[str]]:
-    """Like `patch_from_any`, on an index that several requests can share."""
+    """Like `patch_from_any`, on an index that several requests can share.
+
+    No file outside `only` may be a reader of the table.
+    """
     if not others:
-        return patch_project(index, request), set()
+        return patch_project(index, request, only), set()
     folder = _Folder(index, request)
     for past in others:
         folder.patch_followers(past)
         folder.patch_originals(past)
     signed = set(folder.patches)
-    report = folder.patch_from_origin()
+    report = folder.patch_from_origin(only)
     return report.replace(files=tuple(each for _, each in sorted(folder.patches.items()))), signed
 
 
@@ -132,8 +138,8 @@ class _Folder:
             self._add(patch)
         self._finished.update(map(files.path, originals))
 
-    def patch_from_origin(self) -> PatchReport:
-        report = self._patch(self._origin)
+    def patch_from_origin(self, only: Container[Path] | None) -> PatchReport:
+        report = self._patch(self._origin, only)
         for patch in report.files:
             self._add(patch)
         affected = sorted({*report.affected_builds, *self._affected})
