@@ -61,6 +61,14 @@ def test_sql_gives_the_same_from_the_moved_table(tmp_path, new, before, after):
     assert results[0] == results[1]
 
 
+def test_a_cte_gives_way_where_no_schema_can_tell_it_from_the_table(tmp_path):
+    sql = 'with "sales" as (select 1 id) select sales.id from orders o, "sales", sales s'
+    assert patched(write(tmp_path, {"q.sql": sql}), **to("sales", table="orders")) == {
+        "q.sql": 'with "sales_cte" as (select 1 id) select sales.id'
+        ' from sales o, "sales_cte" as "sales", sales_cte s'
+    }
+
+
 @pytest.mark.parametrize(
     ("dialect", "before", "after"),
     [

@@ -137,10 +137,11 @@ class SqlMover:
                 moving.append(table)
         if problems or not moving:
             return FileResult(problems=tuple(problems), reads_table=bool(problems))
-        # A name that a CTE would capture is written with its schema.
-        for depth in (0, _SCHEMA_AND_TABLE):
+        # A name that a CTE would capture is written with its schema, or else the CTE gives way.
+        giving_way = list(_renamed_ctes(statement, relocation.new.table))
+        for depth, more in ((0, []), (_SCHEMA_AND_TABLE, []), (0, giving_way)):
             for each in dict.fromkeys((style, *Style)):
-                if result := self._proved(statement, moving, each, depth):
+                if result := self._proved(statement, moving, each, depth, more):
                     return result
         cause = "No edit could be proved: the query may already use the new name."
         return FileResult(problems=(relocation.by_hand(start_of(moving[0]), cause),))
@@ -158,14 +159,19 @@ class SqlMover:
             yield self.relocation.in_doubt(start_of(used[0]), "The name stands in a string.")
 
     def _proved(
-        self, statement: Statement, tables: list[exp.Table], style: Style, depth: int
+        self,
+        statement: Statement,
+        tables: list[exp.Table],
+        style: Style,
+        depth: int,
+        more: list[Splice],
     ) -> FileResult | None:
         rules, relocation = statement.rules, self.relocation
         edits = [
             relocation.respelt(statement.script, *_extent(e.parts), rules, depth) for e in tables
         ]
         splices = [each for edit in edits for each in edit]
-        splices += self._keeping_columns(statement, tables, style)
+        splices += [*self._keeping_columns(statement, tables, style), *more]
         local = [each.shifted(-statement.start) for each in dict.fromkeys(splices)]
         if not all(edits) or min(each.start for each in local) < 0:
             return None
@@ -204,14 +210,35 @@ class SqlMover:
             return
         for column in (each for each in columns if each.db):
             yield Splice(_extent(column.parts[:-1])[0], _extent(column.parts[-2:-1])[0], "")
-        speller = Speller(statement)
-        word = "" if statement.rules.name == "oracle" else f" {speller.keyword('as')}"
         others = {each.alias_or_name.lower() for each in statement.tree.find_all(exp.Table)}
         for table in bare if old != new else ():
             is_used = any(_source_of(each) is table for each in columns)
             if is_used or (new in others and table.parent_select):
                 end = _extent(table.parts)[1]
-                yield Splice(end, end, f"{word} {speller.written(table.this)}")
+                yield Splice(end, end, _as_alias(statement, table))
+
+
+def _as_alias(statement: Statement, table: exp.Table) -> str:
+    """The text that gives a table the name it is written with as an alias."""
+    speller = Speller(statement)
+    word = "" if statement.rules.name == "oracle" else f" {speller.keyword('as')}"
+    return f"{word} {speller.written(table.this)}"
+
+
+def _renamed_ctes(statement: Statement, name: str) -> Iterator[Splice]:
+    """Give the CTEs of a name another one. Where they are read, that name stays as an alias."""
+    assert statement.tree
+    taken, suffix = {each.lower() for each in statement.words}, "_cte"
+    while f"{name}{suffix}".lower() in taken:
+        suffix += "_"
+    ctes = (each.args["alias"] for each in statement.tree.find_all(exp.CTE))
+    uses = (each for each in statement.tree.find_all(exp.Table) if is_cte(each, statement.rules))
+    for each in (e for e in (*ctes, *uses) if e.name.lower() == name.lower()):
+        end = _extent([each.this])[1]
+        inside = end - each.this.quoted
+        ending = (suffix.upper() if each.name.isupper() else suffix) + statement.script[inside:end]
+        alias = _as_alias(statement, each) if isinstance(each, exp.Table) and not each.alias else ""
+        yield Splice(inside, end, ending + alias)
 
 
 def resolved(statement: Statement, moved: dict[TableName, TableName]) -> str:
