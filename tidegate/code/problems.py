@@ -1,6 +1,6 @@
 """Places in code that break, or that cannot be decided."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from tidegate.core.findings import Certainty, FindingKind
@@ -22,6 +22,8 @@ class Problem:
     reason: str
     kind: FindingKind
     certainty: Certainty
+    decides_rows: bool = field(default=False, kw_only=True)
+    """It is a use in a filter, a join or a grouping."""
 
     @classmethod
     def breaks(cls, kind: FindingKind, offset: int, reason: str) -> Self:

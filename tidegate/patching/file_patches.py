@@ -55,6 +55,7 @@ def finding_for(text: str, problem: Problem) -> Finding:
         code=text[slice(*_line_span(text, problem.offset))].strip()[:MAX_CODE_LENGTH],
         kind=problem.kind,
         certainty=problem.certainty,
+        decides_rows=problem.decides_rows,
     )
 
 

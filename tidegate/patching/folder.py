@@ -227,6 +227,16 @@ def patch_project(
         has_columns = request.changes or request.additions
         columns = patch_project(index, rest, only) if has_columns else PatchReport()
         return then_moved(index, rest, request.move, columns, only)
+    if request.fills:
+        from tidegate.patching.filling import with_fills  # so does this
+
+        return with_fills(index, request, only, _patch_columns)
+    return _patch_columns(index, request, only)
+
+
+def _patch_columns(
+    index: ProjectIndex, request: PatchRequest, only: Container[Path] | None
+) -> PatchReport:
     project = ProjectPatcher(index, request, only)
     return project.report(may_fork=True).replace(remarks=project.remarks())
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from tidegate.code.words import Words
 from tidegate.core.changes import Add, Change, Move, Rename, Schemas, Supersede
@@ -69,6 +69,8 @@ class Finding(Value):
     kind: FindingKind = FindingKind.UNSUPPORTED
     certainty: Certainty = Certainty.UNKNOWN
     """Findings that 0.1.0 stored have neither, and read as these defaults."""
+    decides_rows: bool = Field(default=False, exclude_if=lambda decides: not decides)
+    """It is a use in a filter, a join or a grouping."""
 
 
 class Note(Value):

@@ -160,7 +160,7 @@ class _Folder:
         if not suspects:
             return []
         drops = tuple(Drop(column=name) for name in names)
-        report = self._patch(past.request(self._origin).replace(changes=drops), suspects)
+        report = self._patch(past.request(self._origin).replace(changes=drops, fills={}), suspects)
         return [each for each in report.files if _reads_by_name(each, past)]
 
     def _hand_over_readers_of_reused(self, past: PastSchema, dated: Container[Path]) -> None:

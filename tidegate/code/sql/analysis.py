@@ -263,6 +263,10 @@ class Analysis:
         """The term for a coalesce, if it puts one column together from two."""
         return None
 
+    def fixed_value(self, node: exp.Expr) -> str | None:
+        """The term for an expression, if it is the value that a column has in every row."""
+        return None
+
     def note(self, reference: Reference) -> None:
         """Record a use of a name, if it is one that the caller may ask about."""
         name, columns = reference.identifier.name, reference.match.columns

@@ -58,6 +58,8 @@ def other_terms(analysis: Analysis, node: exp.Expr, scope: Scope, *handled: str)
 
 def plain_value(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     """The term of an expression that is only a column, or a call that counts as one."""
+    if analysis.catalog.has_fixed_values and (fixed := analysis.fixed_value(node)):
+        return fixed
     if isinstance(node, exp.Coalesce):
         return analysis.value_of_coalesce(node, scope)
     if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
@@ -97,6 +99,8 @@ def star_columns(node: exp.Expr, scope: Scope) -> Sequence[Column] | None:
 
 def _resolve(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     """The term of a node that holds names; None for one that is only its parts."""
+    if analysis.catalog.has_fixed_values and (fixed := analysis.fixed_value(node)):
+        return fixed
     if analysis.catalog.follows_fields and (parts := _dotted_parts(node)):
         return resolve_column(analysis, parts, scope)[0]
     if isinstance(node, exp.Coalesce):

@@ -11,6 +11,7 @@ from tidegate.code.sql.analysis import Aliases, Analysis, Role, Scope, find_amon
 from tidegate.code.sql.expressions import QUERIES, WRITES, other_terms, present, term
 from tidegate.code.sql.projections import project
 from tidegate.code.sql.relations import (
+    FIXED,
     Column,
     Combined,
     Origin,
@@ -205,7 +206,7 @@ def _select(analysis: Analysis, node: exp.Select, scope: Scope) -> Relation:
         clauses += ["repeated name" for count in names.values() if count > 1]
     if len(parts) == len(scope.sources) == 1 and not computed and not clauses:
         prefix = scope.sources[0].prefix
-        if all(column.value.startswith(prefix) for column in scope.outputs):
+        if all(column.value.startswith((prefix, FIXED)) for column in scope.outputs):
             # A select that only picks and renames is its source under other names.
             inlined = [c._replace(value=c.value.removeprefix(prefix)) for c in scope.outputs]
             return joined(analysis, node, scope, parts[0], inlined)

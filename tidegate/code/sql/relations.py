@@ -15,6 +15,9 @@ from sqlglot import exp
 
 from tidegate.core.table_name import TableName
 
+FIXED = "!"
+"""Begins the term of a value that is the same in every row, and so comes from no source."""
+
 
 class Column(NamedTuple):
     """One column or, where `lacks` is set, all the columns that no schema tells us about."""
@@ -182,9 +185,13 @@ class Source:
         self.is_table = alias is not None and isinstance(alias.parent, exp.Table)
         """Whether it goes by its table's own name."""
         self.columns: list[Column] = Columns(
-            Column(each.name, prefix + each.value, self, *each[3:-1], Passed(each, position))
+            Column(each.name, _from(prefix, each.value), self, *each[3:-1], Passed(each, position))
             for each in relation.columns
         )
+
+
+def _from(prefix: str, value: str) -> str:
+    return value if value.startswith(FIXED) else prefix + value
 
 
 def unknown_columns(value: str = "", node: exp.Expr | None = None) -> Column:

@@ -47,6 +47,8 @@ class Tables:
     """Whether some columns have a `struct_label`."""
     follows_casts = False
     """Whether the analysis is asked for the term of each cast of a column."""
+    has_fixed_values = False
+    """Whether the analysis is asked if each expression is the value of a filled column."""
     ignores_output_names = False
     """Whether a statement's form leaves out the names of its result, for the caller to compare."""
 

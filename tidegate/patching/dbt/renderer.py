@@ -91,7 +91,8 @@ class ChangeRenderer(Renderer):
         restored = [back.get(name.lower(), name) for name in columns]
         distinct = {name.lower() for name in restored}
         is_consistent = old <= distinct and len(distinct) == len(restored)
-        return dict.fromkeys(restored, "") if is_consistent else None
+        types = {name: kind for name, kind in columns.items() if name.lower() in self.request.fills}
+        return dict.fromkeys(restored, "") | types if is_consistent else None
 
     def _defined_columns(self, key: tuple[str, ...]) -> Columns | None:
         if len(key) == 1:

@@ -13,13 +13,14 @@ from tidegate.code.sql.casts import casts_alike, type_cast_to
 from tidegate.code.sql.dialects import Rules, read_type, type_name
 from tidegate.code.sql.expressions import resolve_column
 from tidegate.code.sql.queries import resolve_into, resolve_query
-from tidegate.code.sql.relations import Column, Relation
+from tidegate.code.sql.relations import FIXED, Column, Relation
 from tidegate.code.sql.schemas import Lookup, Tables, among_unknown, schema_lookup, unlisted
 from tidegate.code.sql.script import Statement
 from tidegate.core.changes import Change, Loss, Rename, Retype, Supersede
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
+from tidegate.patching.fills import typed_fill
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql.superseded import merged_columns, stands_beside
 
@@ -52,6 +53,9 @@ class ColumnChange:
     """The added column that new rows fill in this one's place."""
     succeeds: bool = False
     """It is such a successor."""
+    fill: str = ""
+    """The SQL that a person gave for a dropped column, as it stands in a use."""
+    fill_tree: exp.Expr | None = None
     retired: bool = False
     """It is gone, and its successor has all the values that are left."""
 
@@ -96,6 +100,7 @@ class ChangedTables(Tables):
         self.old_names = {c.old_name.lower(): c for c in self.changes if not c.added}
         self.watched = {*self.old_names, *self.new_names}
         self.follows_fields = any(change.fields for change in self.changes)
+        self.has_fixed_values = any(change.fill for change in self.changes)
         self.follows_casts = any(change.retyped for change in self.changes)
         reused = self.new_names.keys() & self.old_names.keys()
         self.recased = {c.new_name.lower() for c in self.changes if c.recased}
@@ -173,6 +178,8 @@ class ChangedTables(Tables):
 
     def _changed(self, column: Column, change: ColumnChange, applied: bool) -> Column:
         column = column._replace(label=change, struct_label=change if change.fields else None)
+        if change.fill:
+            column = column._replace(value=FIXED + change.fill)
         if change.succeeds:
             old = next(each for each in self.changes if each.successor is change)
             term = repr(old.old_name.lower()) + old.mark
@@ -208,6 +215,9 @@ class ChangedTables(Tables):
                 self._supersede(column, change)
             elif isinstance(change, Loss):
                 column.dropped = True
+                if sql := request.fills.get(name.lower()):
+                    column.fill = typed_fill(name, sql, (self.schema or {}).get(name), self.rules)
+                    column.fill_tree = exp.condition(column.fill, dialect=self.rules.parser)
             elif isinstance(change, Retype):
                 column.old_type = change.old_type or (self.schema or {}).get(name)
                 column.new_type = change.new_type
@@ -339,6 +349,11 @@ class PatchAnalysis(Analysis):
         if not isinstance(operand, exp.Cast):
             return True
         return type_cast_to(operand, self.rules) == read_type(change.old_type, self.rules)
+
+    def fixed_value(self, node: exp.Expr) -> str | None:
+        """The term of a filled column, for an expression that is its value."""
+        alike = (each for each in self.catalog.changes if type(each.fill_tree) is type(node))
+        return next((FIXED + each.fill for each in alike if each.fill_tree == node), None)
 
     def value_of_cast(self, reference: Reference, value: str, cast: exp.Expr) -> str | None:
         """One term for before and after the change, if the cast gives the same values in both."""

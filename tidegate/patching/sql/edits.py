@@ -14,6 +14,7 @@ from tidegate.code.sql.relations import Column, called
 from tidegate.code.sql.script import Statement
 from tidegate.patching.sql.baseline import marker
 from tidegate.patching.sql.changed_table import ColumnChange, PatchAnalysis, change_of
+from tidegate.patching.sql.filled import keeps_its_value, may_stand_in
 from tidegate.patching.sql.spelling import Speller
 from tidegate.patching.sql.stars import StarEditor
 
@@ -59,6 +60,8 @@ class Editor:
             if key in stars and (splice := self._stars.restore(node, columns))
         }
         restored = set(restorations)
+        if not all(self._can_be_filled(each, restored) for each in self._analysis.references):
+            return Candidate(())
         splices = list(restorations.values())
         rewritten: set[int] = set()
         for name, ours, theirs in self._analysis.usings:
@@ -83,6 +86,11 @@ class Editor:
         """The change that is still to be absorbed where this column is used."""
         return None if column is None or id(column.star) in restored else change_of(column)
 
+    def _can_be_filled(self, reference: Reference, restored: set[int]) -> bool:
+        change = self._pending(reference.column, restored)
+        value = change and change.fill_tree
+        return not value or may_stand_in(self._analysis, reference, value)
+
     def _reference(
         self, reference: Reference, restored: set[int], rewritten: set[int]
     ) -> Iterator[Splice]:
@@ -96,6 +104,10 @@ class Editor:
         is_split = id(column.merged_by) in rewritten and reference.scope is not None
         if call := self._analysis.merges.get(reference):
             yield from self._unmerged(call, identifier)
+            return
+        if change and change.fill and identifier.parent:
+            text = speller.restored(change) if self._gives_its_name(identifier) else change.fill
+            yield Splice(start_of(identifier.parent), span[1], text)
             return
         if change and change.successor and reference not in self._analysis.shielded:
             yield from self._merged(reference, column, change)
@@ -233,6 +245,10 @@ class Editor:
         changes = [self._pending(side, restored) for side in sides]
         if len(join.args["using"]) > 1 or changes[0] is changes[1]:
             return None
+        for side, change in zip(sides, changes, strict=True):
+            value = change and change.fill_tree
+            if value and not keeps_its_value(self._analysis, side, value):
+                return None
         tokens, speller = self._statement.tokens, self._speller
         at = next(index for index, token in enumerate(tokens) if token.start == span[0])
         operands = []

@@ -35,6 +35,7 @@ _EFFECTS = {
     Role.ORDERING: "the ordering",
     Role.WRITE: "what is written",
 }
+_DECIDE_ROWS = (Role.FILTER, Role.RESULT_FILTER, Role.JOIN, Role.GROUPING, Role.DISTINCT)
 _Use = tuple[ColumnChange, Problem]
 """A use of a changed column. Its reason says only what the use affects."""
 
@@ -161,6 +162,7 @@ def _uses(analysis: PatchAnalysis) -> list[_Use]:
             problem = Problem.breaks(FindingKind.COLUMN, start, f"this use affects {what}")
         else:
             problem = Problem.unknown(FindingKind.COLUMN, start, f"this use may affect {what}")
+        problem = replace(problem, decides_rows=reference.role in _DECIDE_ROWS)
         is_shielded = reference in analysis.shielded
         uses += [(c, problem) for c in changes_of(reference) if c.renamed or not is_shielded]
     for column in analysis.outputs:
@@ -179,6 +181,10 @@ def _uses(analysis: PatchAnalysis) -> list[_Use]:
 
 
 def _remedy(change: ColumnChange, analysis: PatchAnalysis, speller: Speller) -> str:
+    if change.fill and not analysis.catalog.schema:
+        return "Its place is unknown; give the table's schema, or fill it by hand."
+    if change.fill:
+        return "No value can stand here; edit it by hand."
     if change.dropped:
         return remedy_for_loss(change.changes[0])
     if change.field_names:

@@ -105,10 +105,12 @@ class Speller:
         """Whether there is an expression that gives the column's old values."""
         if change.successor:
             return fit_of(change.old_type, change.new_type, self._rules) is not None
-        return self.can_cast_back(change)
+        return bool(change.fill) or self.can_cast_back(change)
 
     def value(self, change: ColumnChange, qualifier: str = "", like: exp.Expr | None = None) -> str:
         """What takes the place of a use of the column: its new name, or an expression."""
+        if change.fill:
+            return change.fill
         own = qualifier + self.new_name(change, like)
         if not (change.successor and self.computes(change)):
             before, after = self.cast_around(change)

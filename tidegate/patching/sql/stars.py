@@ -11,6 +11,7 @@ from tidegate.code.sql.expressions import present
 from tidegate.code.sql.relations import Column, Source, placed
 from tidegate.code.sql.script import Statement
 from tidegate.patching.sql.changed_table import ColumnChange, PatchAnalysis, change_of, current_name
+from tidegate.patching.sql.filled import keeps_its_value
 from tidegate.patching.sql.spelling import Speller
 
 _MODIFIERS = ("exclude", "except", "replace")
@@ -32,6 +33,10 @@ class StarEditor:
         span = span_of(star)
         if span is None or any(column.merged_by for column in columns):
             return None
+        for column in columns:
+            value = column.label.fill_tree if column.label and column.star is None else None
+            if value and not keeps_its_value(self._analysis, column, value):
+                return None
         groups: dict[Source | None, list[Column]] = {}
         for column in columns:
             groups.setdefault(column.source, []).append(column)
@@ -85,7 +90,10 @@ class StarEditor:
             if column.label in pending
             else qualifier + self._rules.write(current_name(column))
             for column in columns
-            if not (column.gone or (column.label and column.label.dropped))
+            if not (
+                column.gone
+                or (column.label and column.label.dropped and column.label not in pending)
+            )
         ]
 
     def _leading(self, columns: Sequence[Column], qualifier: str, at: exp.Expr) -> str | None:
@@ -100,9 +108,10 @@ class StarEditor:
             if column.label in pending
             else self._rules.write(current_name(column))
             for column in first
-            if not (column.label and column.label.retired)
+            if not (column.label and (column.label.retired or column.label.fill))
         ] + self._hidden(columns)
         rest = f"{qualifier}* {self._speller.keyword(word)} ({self._joined(names, at, '  ')})"
+        rest = rest if names else f"{qualifier}*"
         return self._joined([*self._listed(first, qualifier), rest], at)
 
     def _joined(self, items: list[str], at: exp.Expr, indent: str = "") -> str:
@@ -127,7 +136,7 @@ class StarEditor:
         if (
             (renames and not self._rules.has_star_rename)
             or (hidden and (not exclusion or (star is not None and present(star))))
-            or any(change.retired for change in pending)
+            or any(change.retired or change.fill for change in pending)
             or (casts and (replaced or not self._rules.has_star_replace))
             or (star is not None and star.args.get("rename"))
             or any(change in casts or change.old_name.lower() in replaced for change in renames)
@@ -150,7 +159,9 @@ class StarEditor:
         pending = self._pending(columns)
         star = "*"
         if word := self._rules.star_exclusion:
-            kept = (self._speller.new_name(each) for each in pending if not each.retired)
+            kept = (
+                self._speller.new_name(each) for each in pending if not (each.retired or each.fill)
+            )
             names = ", ".join([*kept, *self._hidden(columns)])
             star = f"* {self._speller.keyword(word)} ({names})" if names else star
         return ", ".join([star, *map(self._speller.restored, pending)])
