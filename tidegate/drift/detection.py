@@ -7,9 +7,19 @@ from typing import NamedTuple
 
 from tidegate.catalog.model import Column, Drift, SchemaVersion
 from tidegate.catalog.schemas import Schema, fits_type, history_of, known_column, same_type
-from tidegate.core.changes import Ambiguity, Change, Drop, Redefine, Rename, Retype, as_flags
+from tidegate.core.changes import (
+    Ambiguity,
+    Change,
+    Drop,
+    Redefine,
+    Rename,
+    Retype,
+    Supersede,
+    as_flags,
+)
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.drift.renames import pair_up
+from tidegate.drift.supersessions import place_supersession
 from tidegate.runs.state import ChangesView
 
 
@@ -54,7 +64,7 @@ def locate(versions: Sequence[SchemaVersion], changes: Sequence[Change]) -> Drif
     placed = [place(change, changes, history) for change in changes]
     _refuse_taken_names(placed, history)
     first, last = min(each.step for each in placed), max(each.step for each in placed)
-    before = history[first - 1]
+    before = history[max(first - 1, 0)]
     # With changes from several versions, a later one may be to a column added in between.
     added = {
         each.column.name: each.column for each in placed if not before.column(each.column.name)
@@ -129,6 +139,8 @@ def is_reverted(run: ChangesView, versions: Sequence[SchemaVersion]) -> bool:
     earlier = [schema for schema in history if schema.version < run.key.version]
     later = history[len(earlier) :]
     for change in run.changes:
+        if isinstance(change, Supersede) and not change.is_dropped:
+            return False  # the old column has been there all along
         original = next(filter(None, (s.column(change.column) for s in reversed(earlier))), None)
         if original is None and isinstance(change, Retype) and change.old_type:
             original = Column(name=change.column, type=change.old_type)
@@ -150,6 +162,8 @@ def place(change: Change, together: Sequence[Change], history: Sequence[Schema])
             return _place_rename(change, together, history)
         case Retype():
             return _place_retype(change, together, history)
+        case Supersede():
+            return Placed(*place_supersession(change, history))
         case Redefine():
             raise BadInput("No schema shows a redefinition.", "Propose it with `tidegate change`.")
 

@@ -9,6 +9,7 @@ from tidegate.catalog.schemas import Schema, history_of, same_type
 from tidegate.core.changes import Ambiguity, Change, Drop, Rename, Retype
 from tidegate.drift.detection import differences, own_name
 from tidegate.drift.statements import applied, place_statements
+from tidegate.drift.supersessions import supersessions_in, with_supersession, without_supersessions
 
 
 class _Node(NamedTuple):
@@ -33,7 +34,8 @@ class Timeline:
     """
 
     def __init__(self, versions: Sequence[SchemaVersion], stated: Sequence[Drift] = ()) -> None:
-        placed = place_statements(history_of(versions), stated)
+        placed = place_statements(history_of(versions), [*map(without_supersessions, stated)])
+        self._supersessions = supersessions_in(stated)
         self.schemas, self.unshown = placed.schemas, placed.unshown
         self.first_stated = min(placed.by_step, default=len(self.schemas))
         """The first step at which something stated happened."""
@@ -59,12 +61,24 @@ class Timeline:
         moved = {self._today(step, e) for e in tops if self._today(step, e) != e.name} - {None}
         twins = {e.name for e in tops if e.name in moved and self._today(step, e) == e.name}
         found = list(self._changes(step, [e for e in tops if e.name not in twins], None, None))
-        return Drift(
+        net = Drift(
             version=self.schemas[-1].version,
             changes=tuple(each for each in found if not isinstance(each, Ambiguity)),
             ambiguities=tuple(each for each in found if isinstance(each, Ambiguity)),
             columns_before=tuple(e for e in schema.columns if e.name.split(".")[0] not in twins),
         )
+        for version, change in self._supersessions:
+            if successor := self._as_today(change.new_name, version):
+                is_news = schema.version < version or step == 0
+                net = with_supersession(net, change, successor, is_news=is_news)
+        return net
+
+    def _as_today(self, name: str, version: int) -> Column | None:
+        """Today's column for the one that had this name in that version."""
+        step = self.step_before(version + 1)
+        column = self.schemas[step].column(name)
+        today = column and self._today(step, column)
+        return self.schemas[-1].column(today) if today else None
 
     def renames_between(self, first: int, last: int) -> list[Rename]:
         """The renames that lead from one of the schemas to a later one."""

@@ -10,7 +10,7 @@ from tidegate.code.files import FileView
 from tidegate.code.problems import Problem, Unparsable, unreadable
 from tidegate.code.sql_models import SqlModel, SqlModels
 from tidegate.code.words import Words, cased_like
-from tidegate.core.changes import Rename, Retype
+from tidegate.core.changes import Rename, Retype, Supersede
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.embedded import AssembledText, EmbeddedSqlAnalyzer, repair
@@ -117,6 +117,8 @@ class FrameworkSql:
                 name = cased_like(change.new_name, column, change.column)
                 splices = (Splice(offset, offset + len(column), name),) if name != column else ()
                 yield FileResult(splices, assurance="checked", method=HEADER_METHOD)
+            elif isinstance(change, Supersede) and not change.is_dropped:
+                continue  # the column is still there to be described
             elif not isinstance(change, Retype) and change.kind != "redefine":
                 reason = (
                     f"The settings of {self._request.table} name {column}: {change}. Edit them."

@@ -7,7 +7,7 @@ from functools import cached_property
 from tidegate.code.embedded.masking import is_statement
 from tidegate.code.embedded.text import HOLE, Char, has_hole, text_of
 from tidegate.code.problems import Problem
-from tidegate.core.changes import Rename
+from tidegate.core.changes import Rename, Supersede
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.patching.embedded import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest, changed_columns
@@ -60,6 +60,10 @@ class SpeltUses:
         lowered = text.lower()
         renames = (each for each in self._request.renames if each.new_name.lower() in lowered)
         repaired = [range(*found.span()) for e in renames for found in _repair(e).finditer(text)]
+        for each in self._request.supersessions:
+            if not each.is_dropped and each.new_name.lower() in lowered:
+                lines = re.finditer(rf"(?im)^.*(?<!\w){re.escape(each.new_name)}(?!\w).*", text)
+                repaired += [range(*line.span()) for line in lines]  # it reads the two together
         for found in self.columns.find(text):
             if found[0] not in self._recased and not any(found.start() in s for s in repaired):
                 yield found
@@ -84,6 +88,10 @@ class SpeltUses:
     @property
     def _remedy(self) -> str:
         renames = self._request.renames
+        match self._request.changes:
+            case [Supersede(column=old, new_name=new, is_dropped=is_dropped)]:
+                value = new if is_dropped else f"coalesce({new}, {old})"
+                return f"Read {value}, and select it as {old}."
         if len(self._request.changes) != 1 or not renames:
             return "Edit it by hand."
         return f"Read {renames[0].new_name}, and select it as {renames[0].column}."

@@ -6,7 +6,7 @@ from tidegate.catalog.assets import by_asset
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
 from tidegate.catalog.impact.model import Risk, ValidationCheck
 from tidegate.change.rules import blocks_of
-from tidegate.core.changes import Rename, guesses_among
+from tidegate.core.changes import Rename, Supersede, guesses_among
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, in_utc, listed
@@ -31,7 +31,7 @@ Merged = Sequence[tuple[str, RepoAnalysis]]
 def columns_of(run: Run) -> tuple[str, ...]:
     """List the columns that the run is about, under their old and their new names."""
     old = [each.column for each in (*run.changes, *run.ambiguities)]
-    new = [each.new_name for each in run.changes if isinstance(each, Rename)]
+    new = [each.new_name for each in run.changes if isinstance(each, Rename | Supersede)]
     return tuple(dict.fromkeys((*old, *new)))
 
 

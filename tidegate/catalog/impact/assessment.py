@@ -18,7 +18,7 @@ from tidegate.catalog.impact.risk import (
 from tidegate.catalog.impact.verdicts import ConsumerVerdicts
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.config.policies import LEVELS, Level, RiskSettings
-from tidegate.core.changes import Change, Drop, Redefine, Rename, Retype
+from tidegate.core.changes import Change, Drop, Redefine, Rename, Retype, Supersede
 from tidegate.core.wording import count, some_of
 from tidegate.patching.model import PatchReport
 
@@ -155,7 +155,7 @@ def _effect_on_values(change: Change, snapshot: CatalogSnapshot) -> tuple[Level,
             return "low", "A wider type holds every old value."
         case Retype():
             return "high", "The new type may round, cut or refuse some of today's values."
-        case Redefine():
+        case Redefine() | Supersede():
             text = "A redefined column gives other values under the same name, and no query fails."
             return "high", text
 

@@ -11,7 +11,7 @@ from tidegate.catalog.impact.verdicts import ConsumerGroup
 from tidegate.catalog.snapshot import CatalogSnapshot, Label
 from tidegate.catalog.types import is_widening
 from tidegate.config.policies import HIGHEST_SCORE, Points, RiskSettings
-from tidegate.core.changes import Change, Drop, Redefine, Rename, Retype
+from tidegate.core.changes import Change, Drop, Redefine, Rename, Retype, Supersede
 from tidegate.core.urns import entity_type, short_name
 from tidegate.core.wording import count, listed
 
@@ -198,7 +198,7 @@ def _points_for(change: Change, snapshot: CatalogSnapshot, points: Points) -> in
             return points.drop
         case Retype():
             return points.widening_type if widens(change, snapshot) else points.incompatible_type
-        case Redefine():
+        case Redefine() | Supersede():
             return points.redefinition
 
 

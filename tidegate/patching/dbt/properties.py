@@ -26,6 +26,7 @@ from tidegate.code.words import Words
 from tidegate.core.changes import Retype
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.changed_model import USES_OWN_TABLE, ChangedModel
+from tidegate.patching.dbt.moved_tests import move_tests
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.seed_types import inherited_types
 from tidegate.patching.dbt.yaml_edits import (
@@ -40,6 +41,9 @@ from tidegate.patching.patcher import FileResult
 
 _HOOK = re.compile(r"\+?((pre|post)[-_]hook|on-run-(start|end))|sql")
 _CSV_HEADER = re.compile(r"[|>].*\n\s*(.*)|(.*)")
+_TAKES_SQL = re.compile(
+    r"loaded_at_field|filter|where|field|column_name|expr|sql|.*(expression|condition)"
+)
 _QUERY = re.compile(r"\bselect\b.*\b(from|join)\s", re.I | re.S)
 
 
@@ -65,6 +69,9 @@ class PropertiesPatch:
         self._text = text
         self._patch_sql = patch_sql
         self._edits = YamlEdits(renderer, text)
+        supersessions = renderer.request.supersessions
+        self._superseded = Words(each.column for each in supersessions)
+        self._unfilled = {each.column.lower() for each in supersessions if not each.is_dropped}
         self._uses: dict[Node, list[ColumnUse]] = defaultdict(list)
 
     def result(self, root: Node | None) -> FileResult:
@@ -74,12 +81,23 @@ class PropertiesPatch:
             self._uses[use.node].append(use)
         for use in uses:
             self._judge(use)
+        for use in uses:
+            is_unfilled = use.form is Form.LISTED and use.text.lower() in self._unfilled
+            if is_unfilled and use.holder and len(self._changed_tables(use)) == len(use.tables) > 0:
+                self._move_tests(root, use, use.holder)
         self._project_settings(root)
         self._sql_elsewhere(root)
         problems = (*self._edits.problems, *self._doubts_about_edits())
         return FileResult(
             tuple(self._edits.splices), tuple(dict.fromkeys(problems)), "checked", METHOD
         )
+
+    def _move_tests(self, root: Node | None, use: ColumnUse, column: Node) -> None:
+        name = rules_to_try(self._renderer.request.dialect)[0].write(use.text)
+        if value := self._edits.computed(use.text if use.text.isidentifier() else name):
+            move_tests(self._edits, self._text, root, column, value)
+        elif use.is_needed:
+            self._edits.flag(use.node, "New rows leave this column empty, and it has tests.")
 
     def _names_column(self, use: ColumnUse) -> bool:
         return use.form in (Form.TEST, Form.ALL) or self._columns.occur_in(use.text)
@@ -118,6 +136,8 @@ class PropertiesPatch:
                 self._listed(use)
             case Form.NAME:
                 self._edits.name(use.node)
+            case Form.SQL if self._superseded.occur_in(use.text) and _TAKES_SQL.fullmatch(use.key):
+                self._edits.rewrite(use.node)
             case Form.SQL:
                 self._edits.expression(use.node)
             case Form.FIELD if not self._add_new_name(use.holder, "expr", use.text):
@@ -168,6 +188,8 @@ class PropertiesPatch:
 
     def _add_new_name(self, entry: Node | None, setting: str, column: str) -> bool:
         new_name = renamed(column, self._changes)
+        if self._superseded.occur_in(column):
+            new_name = self._edits.computed(column)
         return bool(
             entry and new_name and self._edits.add_setting(entry, setting, as_scalar(new_name))
         )
@@ -176,6 +198,8 @@ class PropertiesPatch:
         column, new_name = use.holder, renamed(use.text, self._changes)
         assert column
         if new_name and self._lists_already(use, new_name):
+            if use.is_needed and self._superseded.occur_in(use.text):
+                self._edits.flag(use.node, f"{use.text} is gone. Move its tests to {new_name}.")
             return
         self._edits.name(use.node)
         if new_name:

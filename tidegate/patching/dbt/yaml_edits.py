@@ -1,13 +1,14 @@
 """Edits the values of a YAML text in place, and collects what cannot be edited."""
 
+import json
 import re
 from collections.abc import Sequence
 
 from tidegate.code.dbt.yaml_nodes import MappingNode, Node, as_scalar, span_of, text_of
-from tidegate.code.edits import Splice
+from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.problems import Problem
-from tidegate.code.words import cased_like
-from tidegate.core.changes import Change, Loss, Rename
+from tidegate.code.words import Words, cased_like
+from tidegate.core.changes import Change, Loss, Rename, Supersede
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.unnamed_tables import without_strings
@@ -33,6 +34,8 @@ class YamlEdits:
         self._text = text
         self.splices: dict[Splice, None] = {}
         self.problems: list[Problem] = []
+        self.added_tests: dict[Node, tuple[Splice, str, list[str]]] = {}
+        """For each table that was given a list of tests: the edit, its key and its entries."""
 
     def name(self, node: Node) -> None:
         """Edit a value that is a column's name, perhaps in SQL's quotes, or one of its fields."""
@@ -54,6 +57,28 @@ class YamlEdits:
         else:
             self.splices[Splice(start, end, as_scalar(value))] = None
 
+    def computed(self, sql: str) -> str | None:
+        """SQL over the changed table with its proved edits; None if there is no such thing."""
+        prefix = self._filter_before(sql)
+        outcome = self._renderer.engine.patch(prefix + sql)
+        if outcome.problems or any(each.start < len(prefix) for each in outcome.splices):
+            return None
+        return apply_splices(prefix + sql, outcome.splices).removeprefix(prefix)
+
+    def _filter_before(self, sql: str) -> str:
+        # dbt_utils puts the column before an expression such as ">= 0".
+        operand = "1 " if re.match(r"\s*([<>=!]|(is|in|between|like)\b)", sql, re.I) else ""
+        return f"select 1 from {self._renderer.resolver.target()} where {operand}"
+
+    def rewrite(self, node: Node) -> None:
+        """Edit SQL in which a column may become an expression, so that the scalar is new."""
+        value, (start, end) = text_of(node), span_of(node)
+        if (edited := self.computed(value)) is None:
+            self.flag(node, "This SQL uses the changed column, and no edit could be proved.")
+        elif edited != value:
+            end = start + len(self._text[start:end].rstrip())
+            self.splices[Splice(start, end, json.dumps(edited, ensure_ascii=False))] = None
+
     def expression(self, node: Node) -> None:
         """Edit SQL over the changed table, as the filter of a query on it."""
         value = text_of(node)
@@ -61,9 +86,7 @@ class YamlEdits:
         if (new_name and new_name.isidentifier()) or fate_of(value, self._changes):
             self.name(node)
             return
-        # dbt_utils puts the column before an expression such as ">= 0".
-        operand = "1 " if re.match(r"\s*([<>=!]|(is|in|between|like)\b)", value, re.I) else ""
-        prefix = f"select 1 from {self._renderer.resolver.target()} where {operand}"
+        prefix = self._filter_before(value)
         outcome = self._renderer.engine.patch(prefix + value)
         # Folding and escapes move offsets, but leave the words and their order.
         start, end = span_of(node)
@@ -135,6 +158,10 @@ def patch_header(header: str, start: int, changes: Sequence[Change]) -> FileResu
 def patch_mock_query(query: str, start: int, request: PatchRequest) -> FileResult:
     """Patch a fixture in SQL that stands at `start`, if it only gives values the column's name."""
     splices = []
+    for each in request.supersessions:
+        if not each.is_dropped and not Words([each.new_name]).occur_in(query):
+            reason = f"This fixture mocks the changed table without {each.new_name}. Add that."
+            return FileResult(problems=(Problem.breaks(FindingKind.COLUMN, start, reason),))
     for found in changed_columns(request).find(without_strings(query)):
         new_name = renamed(found[0], request.changes) or ""
         is_after_as = _ENDS_IN_AS.search(query, 0, found.start())
@@ -157,7 +184,9 @@ def _keeps_its_quotes(old: str, new: str) -> bool:
 def renamed(name: str, changes: Sequence[Change]) -> str | None:
     """A column's new name, cased as `name` is; None if it keeps its name."""
     for change in changes:
-        if isinstance(change, Rename) and change.column.lower() == name.lower():
+        if not isinstance(change, Rename | Supersede) or change.column.lower() != name.lower():
+            continue
+        if isinstance(change, Rename) or change.is_dropped:
             new_name = cased_like(change.new_name, name, change.column)
             return None if new_name == name else new_name
     return None

@@ -17,14 +17,20 @@ from tidegate.code.python.values import DictValue, Text, Values, texts_in, union
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.schemas import columns_of
 from tidegate.code.words import Words, cased_like
-from tidegate.core.changes import Change, Loss, Rename, Retype
+from tidegate.core.changes import Change, Loss, Rename, Retype, Supersede
 from tidegate.core.findings import FindingKind
 from tidegate.patching.model import TAKES_ALL_COLUMNS, PatchRequest, remedy_for_loss, table_name
 from tidegate.patching.patcher import FileResult
+from tidegate.patching.python.frame_calls import imports_for, merging_calls
+from tidegate.patching.sql.superseded import fit_of
 
 METHOD = (
     "The frame is loaded straight from the table, and the column is given its old name in the "
     "same expression, before any other code sees it."
+)
+_MERGING_METHOD = (
+    "The frame is loaded straight from the table, and the old column is filled from the new one in "
+    "the same expression, before any other code sees it."
 )
 _COLUMN_OPTIONS = ("columns", "parse_dates", "dtype", "index_col", "schema_overrides")
 _CHANGES_CASE = re.compile(
@@ -42,7 +48,13 @@ class FramePatcher:
         self._module = module
         self._syntax = module.syntax
         self._request = request
-        self._renames = request.renames
+        self._merges = [each for each in request.supersessions if not each.is_dropped]
+        self._retired = [
+            Rename(column=each.column, new_name=each.new_name)
+            for each in request.supersessions
+            if each.is_dropped
+        ]
+        self._renames = [*request.renames, *self._retired]
         old = {change.column.partition(".")[0].lower() for change in request.changes}
         new = {name.lower() for name in request.new_names}
         self._old = Words(old)
@@ -64,7 +76,9 @@ class FramePatcher:
 
     def is_renamed_back(self, load: FrameLoad) -> bool:
         """Whether the code already gives each renamed column its old name."""
-        return bool(self._renames) and all(self._undoes(load, each) for each in self._renames)
+        undone = [self._undoes(load, each) for each in self._renames]
+        undone += [self._is_merged(load, each) for each in self._merges]
+        return bool(undone) and all(undone)
 
     def patch(self, load: FrameLoad) -> FileResult:
         """Rename the columns back at the load, or report the uses that need a person."""
@@ -72,10 +86,80 @@ class FramePatcher:
             return FileResult()
         if self._request.additions:
             return self._with_additions(load)
-        lost = [c for c in self._request.changes if not isinstance(c, Rename) or "." in c.column]
+        kept = Rename | Supersede
+        lost = [c for c in self._request.changes if not isinstance(c, kept) or "." in c.column]
         if problems := tuple(problem for change in lost for problem in self._uses(load, change)):
             return FileResult(problems=problems)
+        unmerged = [splice for each in self._retired for splice in self._unmerged(load, each)]
+        renamed = self._with_renames(load)
+        return FileResult.combined(
+            [
+                renamed,
+                self._merged(load),
+                FileResult(tuple(unmerged), assurance="checked", method=METHOD)
+                if unmerged
+                else FileResult(),
+            ]
+        )
+
+    def _merged(self, load: FrameLoad) -> FileResult:
+        """Fill each superseded column from its successor, unless the code sees to that itself."""
+        call, end, suffix = load.call, self._syntax.span(load.node)[1], ""
+        for change in (each for each in self._merges if not self._is_merged(load, each)):
+            if self._reads_unmerged(change):
+                uses_old = self._mentions(Words([change.column]))
+                if not (uses_old or COMBINES.search(self._syntax.source)):
+                    continue
+                return self._refusal(load, f"other code here reads {change.new_name}")
+            options = (text for name in _COLUMN_OPTIONS for text in call.keywords.get(name, ()))
+            is_picked = "columns" in call.keywords or any(
+                self._old.occur_in(text.string) for text in _names_in(tuple(options))
+            )
+            if is_picked or len(call.args) > 3 or any(each.star for each in call.node.args):
+                return self._refusal(load, "its options may pick or name the column")
+            if {"chunksize", "iter_batches"} & call.keywords.keys() or self._qualifiers(load):
+                return self._refusal(load, "it is read in chunks, or by the table's name")
+            types = (self._schema.get(each) for each in (change.column, change.new_name))
+            if fit_of(*types, rules_to_try(self._request.dialect)[0]) is None:
+                return self._refusal(load, "the two columns differ in type")
+            if not (calls := self._merging_calls(load, change)):
+                return self._refusal(load, "tidegate has no such edit for its library")
+            suffix += calls
+        if not suffix:
+            return FileResult()
+        splices = (*imports_for(load.library, self._syntax.source), Splice(end, end, suffix))
+        return FileResult(splices, assurance="checked", method=_MERGING_METHOD)
+
+    def _merging_calls(self, load: FrameLoad, change: Rename | Supersede) -> str | None:
+        new, old = self._spellings(load, Rename(column=change.column, new_name=change.new_name))[0]
+        return merging_calls(load.library, old, new, _quote_at(self._syntax, load.node))
+
+    def _is_merged(self, load: FrameLoad, change: Supersede) -> bool:
+        """Whether the frame's own expression, or the next line about it, reads both columns."""
+        names = (Words([change.column]), Words([change.new_name]))
+        return any(all(e.occur_in(line) for e in names) for line in self._first_lines(load))
+
+    def _reads_unmerged(self, change: Supersede) -> bool:
+        """Whether the code names the successor on a line without the old column."""
+        old, source = Words([change.column]), self._syntax.source
+        found = (each.offset for each in self._mentions(Words([change.new_name])))
+        lines = (source[source.rfind("\n", 0, at) + 1 :].partition("\n")[0] for at in found)
+        return self._reads(change.new_name) and not all(map(old.occur_in, lines))
+
+    def _unmerged(self, load: FrameLoad, rename: Rename) -> Iterator[Splice]:
+        """Once the old column is gone, put a rename in the place of the calls that merged it."""
+        start, calls = self._syntax.span(load.node)[1], self._merging_calls(load, rename)
+        if calls and (at := self._syntax.source.find(calls, start, self._line_end(load.node))) >= 0:
+            back, quote = dict(self._spellings(load, rename)), _quote_at(self._syntax, load.node)
+            yield Splice(at, at + len(calls), _suffix(load, back, set(), quote))
+
+    def _with_renames(self, load: FrameLoad) -> FileResult:
         renames = [each for each in self._renames if not self._undoes(load, each)]
+        for each in (each for each in self._retired if each in renames):
+            if any(self._unmerged(load, each)):
+                renames.remove(each)
+            elif self._reads(each.new_name) and self._has_old_name(each):
+                return self._refusal(load, f"the code reads both {each.column} and its successor")
         # Renaming back would break code that is written for the new schema.
         unused = (each for each in renames if not self._has_old_name(each))
         adopted = [each for each in unused if self._reads(each.new_name)]
@@ -150,6 +234,12 @@ class FramePatcher:
             f"This loads {self._request.table}, and the column cannot be renamed back here: "
             f"{cause}. Rename it by hand."
         )
+        if self._merges and not self._renames:
+            pair = self._merges[0]
+            reason = (
+                f"This loads {self._request.table}, and the columns cannot be merged here: "
+                f"{cause}. Read {pair.new_name}, and {pair.column} where that is empty."
+            )
         problem = Problem.breaks(FindingKind.UNSUPPORTED, self._syntax.start(load.node), reason)
         return FileResult(problems=(problem,))
 
@@ -170,6 +260,10 @@ class FramePatcher:
 
     def _undoes(self, load: FrameLoad, rename: Rename) -> bool:
         """Whether the frame's own expression, or a later line about its variable, renames back."""
+        return any(renames_back(rename, line) for line in self._first_lines(load))
+
+    def _first_lines(self, load: FrameLoad) -> list[str]:
+        """The rest of the frame's own expression, and the next statement about its variable."""
         lines = [self._syntax.source[self._syntax.span(load.node)[1] : self._line_end(load.node)]]
         holder = self._statement(load.node)
         if isinstance(holder, cst.Assign) and not self._reuses_names:
@@ -177,7 +271,7 @@ class FramePatcher:
             readers = self._flow.readers(target) if isinstance(target, cst.Name) else ()
             later = (each for each in readers if self._syntax.start(each) > self._line_end(holder))
             lines += [self._syntax.code(self._statement(each)) for each in later][:1]
-        return any(renames_back(rename, line) for line in lines)
+        return lines
 
     def _statement(self, node: cst.CSTNode) -> cst.CSTNode:
         kinds = cst.BaseSmallStatement | cst.BaseStatement

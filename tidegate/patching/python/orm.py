@@ -15,7 +15,7 @@ from tidegate.code.python.orm_tables import MappedTable, TableReader, has_implic
 from tidegate.code.python.spelling import may_be_class_of
 from tidegate.code.python.syntax import code_of, strings_under
 from tidegate.code.words import cased_like
-from tidegate.core.changes import Change, Loss, Rename
+from tidegate.core.changes import Change, Loss, Rename, Supersede
 from tidegate.core.findings import FindingKind
 from tidegate.patching.model import PatchRequest, remedy_for_loss, table_name
 from tidegate.patching.patcher import FileResult
@@ -107,6 +107,12 @@ class OrmPatcher:
             yield FileResult(problems=(Problem.breaks(FindingKind.COLUMN, start, reason),))
 
     def _patch_column(self, table: MappedTable, column: MappedColumn, change: Change) -> FileResult:
+        if isinstance(change, Supersede):
+            names = {each.name.lower() for each in table.columns}
+            if change.new_name.lower() in names and not change.is_dropped:
+                return FileResult()
+            remedy = f"Map {change.new_name}, and read that wherever it has a value."
+            return self._refusal(table, column, f"Column {change}, and this maps it. {remedy}")
         if not isinstance(change, Rename) or "." in change.column:
             remedy = remedy_for_loss(change) if isinstance(change, Loss) else "Check its type."
             return self._refusal(table, column, f"Column {change}, and this maps it. {remedy}")

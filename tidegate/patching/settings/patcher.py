@@ -12,7 +12,7 @@ from tidegate.code.outline.readers import has_outline, read_outline
 from tidegate.code.problems import Problem, Unparsable
 from tidegate.code.table_mentions import Schema
 from tidegate.code.words import cased_like
-from tidegate.core.changes import Change, Rename, Retype
+from tidegate.core.changes import Change, Rename, Retype, Supersede
 from tidegate.core.findings import FindingKind
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.other_code import OtherCodePatcher
@@ -132,9 +132,11 @@ class SettingsPatcher:
 
 
 def _is_followed(change: Change, use: ColumnUse) -> bool:
-    """Whether the entry already shows the change: the new type, or the new name as its source."""
+    """Whether the entry already shows the change: the new type, or the new name in or beside it."""
     if isinstance(change, Retype):
         return type_of(use).lower() == change.new_type.lower()
+    if isinstance(change, Supersede):
+        return not change.is_dropped and has_namesake(use, change.new_name)
     if not isinstance(change, Rename) or not use.is_whole or change.only_changes_case:
         return False
     is_label = use.is_key or use.entry.key.written == "name"

@@ -8,7 +8,7 @@ prompts' rules, whether it follows them or not.
 import re
 
 from tidegate.config.policies import Level
-from tidegate.core.changes import Change, Rename, Retype
+from tidegate.core.changes import Change, Rename, Retype, Supersede
 from tidegate.core.urns import entity_type, platform_of, short_name
 from tidegate.core.value import Value
 from tidegate.runs.decisions.model import Decision
@@ -129,7 +129,7 @@ def draft_input(run: Run, consumer: str) -> ModelInput:
 
 def _change(change: Change) -> ChangeFact:
     becomes = None
-    if isinstance(change, Rename):
+    if isinstance(change, Rename | Supersede):
         becomes = _name(change.new_name)
     elif isinstance(change, Retype):
         becomes = _name(change.new_type, _TYPE)

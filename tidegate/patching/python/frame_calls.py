@@ -1,0 +1,48 @@
+"""Writes the calls after which a freshly loaded frame has the columns that it had before."""
+
+import re
+from collections.abc import Callable
+
+from tidegate.code.edits import Splice, line_end
+from tidegate.code.embedded.text import escaped
+from tidegate.code.sql.dialects import rules_to_try
+
+_SPARK_IMPORT = "from pyspark.sql import functions as spark_functions"
+_FIRST_CODE = re.compile(
+    r"""(?:\s|\#.*|[rRuU]?(\"\"\"|''')(?s:.*?)\1|from\ __future__\ (?:[^(\n]*\([^)]*\)|.*))*""",
+    re.X,
+)
+
+
+def _writer(quote: str) -> Callable[[str], str]:
+    return lambda text: quote + escaped(text, quote) + quote
+
+
+def merging_calls(library: str | None, old: str, new: str, quote: str) -> str | None:
+    """The calls that put `coalesce(new, old)` in the old column's place, and take `new` out."""
+    literal = _writer(quote)
+    was, now = literal(old), literal(new)
+    match library:
+        case "pandas":
+            value = f"lambda df: df[{now}].fillna(df[{was}])"
+            return f".assign(**{{{was}: {value}}}).drop(columns={now})"
+        case "ibis":
+            return f".mutate(**{{{was}: lambda t: t[{now}].coalesce(t[{was}])}}).drop({now})"
+        case "spark":
+            return f".withColumn({was}, spark_functions.coalesce({now}, {was})).drop({now})"
+        case "duckdb" | "polars":
+            was, now = map(rules_to_try("duckdb")[0].write, (old, new))
+            star = f"* exclude ({now}) replace (coalesce({now}, {was}) as {was})"
+            if library == "polars":
+                return f".sql({literal(f'select {star} from self')})"
+            return f".project({literal(star)})"
+    return None
+
+
+def imports_for(library: str | None, source: str) -> list[Splice]:
+    """The import that the merging calls need, unless the module has it."""
+    if library != "spark" or _SPARK_IMPORT in source:
+        return []
+    head = _FIRST_CODE.match(source)
+    at = source.rfind("\n", 0, head.end() if head else 0) + 1
+    return [Splice(at, at, _SPARK_IMPORT + line_end(source))]
