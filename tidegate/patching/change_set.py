@@ -13,7 +13,7 @@ from pathlib import Path
 from tidegate.code.files import FileView
 from tidegate.code.index import ProjectIndex
 from tidegate.code.sql.schemas import columns_of
-from tidegate.core.changes import Drop, Rename, Retype, Supersede
+from tidegate.core.changes import Drop, Loss, Rename, Retype, Supersede
 from tidegate.core.errors import BadInput
 from tidegate.core.table_name import TableName
 from tidegate.core.value import Value
@@ -107,8 +107,10 @@ class _Models:
 
 
 def _patch(index: ProjectIndex, tables: Sequence[TableChange]) -> ChangeSetReport:
+    edits, signed = SharedEdits(index, [each.request.table for each in tables]), {}
+    # The uses of a lost column stay in the code, so the other tables must still see it there.
+    tables = sorted(tables, key=lambda e: any(isinstance(c, Loss) for c in e.request.changes))
     requests = [each.request for each in tables]
-    edits, signed = SharedEdits(index, [each.table for each in requests]), {}
     models = _Models(index)
     moving = _in_order_of_moving(requests)
     for turn, table in enumerate(tables):

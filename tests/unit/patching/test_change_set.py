@@ -79,6 +79,13 @@ def test_a_finding_holds_back_no_edit_of_another_table(tmp_path):
     assert (report.whole.patched, report.whole.manual) == (a.patched, b.manual)
 
 
+def test_a_use_of_a_dropped_column_is_not_taken_for_its_namesake(tmp_path):
+    files = {"q.sql": "select (select max(k) from raw.a) from raw.b"}
+    dropped = renamed("raw.a").replace(changes=(Drop(column="k"),))
+    a, b = patch(tmp_path, files, dropped, renamed("raw.b", k="id")).tables.values()
+    assert ([each.path for each in a.manual], b.files) == (["q.sql"], ())
+
+
 def test_a_senseless_request_is_refused_alone(tmp_path):
     files = {"q.sql": "select x, y from raw.a, raw.b"}
     report = patch(tmp_path, files, renamed("raw.a", x="v"), renamed("raw.b", nothing="w"))
