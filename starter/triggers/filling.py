@@ -70,7 +70,7 @@ class FillWatcher:
             watch = await self._counted(watch, dataset)
         counts = [*watch.counts, *await self._profiles(dataset, watch.columns, trigger.noticed_at)]
         verdicts = {each: judge_filling(each.old, each.new, counts) for each in pairs}
-        found = list(takeovers(verdicts))
+        found = list(takeovers(verdicts, counts))
         because = {(pair.old, pair.new): each.because for pair, each in verdicts.items()}
         changes = {
             e: Supersede(column=e.old, new_name=e.new, inferred_because=because[e.old, e.new])

@@ -16,6 +16,7 @@ _UNLIKELY = 0.005
 _OUT_OF_THE_QUESTION = 1e-6
 _DEVIATIONS = 4
 _SMALL_SAMPLE = 1000
+_OTHER_UNIT = 20
 
 
 class Counts(Value):
@@ -26,6 +27,8 @@ class Counts(Value):
     filled: dict[str, int]
     sample: int | None = None
     """The size of the sample from which `filled` is estimated, if it is."""
+    medians: dict[str, float] = {}
+    """From profiles only. They are data, so they are never stored or shown."""
     source: Literal["DataHub's profile", "the warehouse"]
 
 
@@ -38,7 +41,7 @@ class Filling(NamedTuple):
 
 def counts_in(aspect: Mapping[str, Any], columns: Collection[str]) -> Counts | None:
     """Read the counts of a `datasetProfile`. None if it has none for these columns."""
-    profile, filled, sample = profile_of(aspect), {}, None
+    profile, filled, medians, sample = profile_of(aspect), {}, {}, None
     for name in columns:
         column = in_profile(profile, name, exactly=False)
         if column is None or not column.rows or (share := column.null_share) is None:
@@ -47,6 +50,8 @@ def counts_in(aspect: Mapping[str, Any], columns: Collection[str]) -> Counts | N
         filled[name] = max(
             0, round(column.rows - (share * column.rows if nulls is None else nulls))
         )
+        if median := column.number("median"):
+            medians[name] = median
         if column.is_sample:
             size = re.search(r"[1-9]\d*", aspect["partitionSpec"]["partition"])
             sample = int(size[0]) if size else _SMALL_SAMPLE
@@ -54,7 +59,9 @@ def counts_in(aspect: Mapping[str, Any], columns: Collection[str]) -> Counts | N
         return None
     at = datetime.fromtimestamp(aspect["timestampMillis"] / 1000, UTC)
     rows = int(aspect["rowCount"])
-    return Counts(at=at, rows=rows, filled=filled, sample=sample, source="DataHub's profile")
+    return Counts(
+        at=at, rows=rows, filled=filled, medians=medians, sample=sample, source="DataHub's profile"
+    )
 
 
 def judge_filling(old: str, new: str, counts: Sequence[Counts]) -> Filling:
@@ -87,6 +94,16 @@ def judge_filling(old: str, new: str, counts: Sequence[Counts]) -> Filling:
     if _has_grown(old, [since[0], last]):
         return Filling("both fill", numbers)
     return Filling("unknown", f"too little has changed: {numbers}")
+
+
+def differ_in_size(old: str, new: str, counts: Sequence[Counts]) -> bool:
+    """Whether the two columns' latest medians are as far apart as those of two units."""
+    latest: dict[str, float] = {}
+    for each in sorted(counts, key=lambda each: each.at):
+        latest |= each.medians
+    if old not in latest or new not in latest:
+        return False
+    return not 1 / _OTHER_UNIT < abs(latest[new] / latest[old]) < _OTHER_UNIT
 
 
 def _took_over(old: str, new: str, first: Counts, last: Counts, is_wary: bool) -> bool:

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from tidegate.catalog.filling import Filling
+from tidegate.catalog.filling import Counts, Filling, differ_in_size
 from tidegate.catalog.model import Column, SchemaVersion
 from tidegate.catalog.schemas import Schema, same_type, type_family
 from tidegate.drift.meanings import described_difference, difference
@@ -33,7 +33,9 @@ def lookalikes(before: SchemaVersion, after: SchemaVersion) -> tuple[Lookalike, 
     return tuple(found)
 
 
-def takeovers(verdicts: Mapping[Lookalike, Filling]) -> Iterator[Lookalike]:
+def takeovers(
+    verdicts: Mapping[Lookalike, Filling], counts: Sequence[Counts]
+) -> Iterator[Lookalike]:
     """Yield the superseded pairs. Those that share a column, and so compete, are in doubt."""
     found = [pair for pair, each in verdicts.items() if each.verdict == "superseded"]
     sure = [pair for pair in found if not pair.doubt]
@@ -42,6 +44,8 @@ def takeovers(verdicts: Mapping[Lookalike, Filling]) -> Iterator[Lookalike]:
         if pair.doubt:
             if not (uses[pair.old] or uses[pair.new]):
                 yield pair
+        elif differ_in_size(pair.old, pair.new, counts):
+            yield pair.replace(doubt="its values are of another size")
         elif uses[pair.old] == uses[pair.new] == 1:
             yield pair
         else:

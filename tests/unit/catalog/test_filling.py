@@ -130,8 +130,19 @@ def test_an_added_column_is_watched_beside_a_similar_one(name, kind, expected):
 
 def test_rivals_are_left_to_a_person():
     pairs = [Lookalike(old=old, new=new) for old, new in ("ab", "ac", "xy")]
-    found = takeovers(dict.fromkeys(pairs, Filling("superseded", "")))
+    found = takeovers(dict.fromkeys(pairs, Filling("superseded", "")), [])
     assert [bool(each.doubt) for each in found] == [True, True, False]
+
+
+@pytest.mark.parametrize(("median", "is_doubted"), [("31.5", False), ("2500", True)])
+def test_values_in_another_unit_are_left_to_a_person(median, is_doubted):
+    fields = [
+        {"fieldPath": name, "nullCount": 5, "median": each}
+        for name, each in (("a", "25"), ("b", median))
+    ]
+    counts = counts_in({"timestampMillis": 0, "rowCount": 10, "fieldProfiles": fields}, "ab")
+    [found] = takeovers({Lookalike(old="a", new="b"): Filling("superseded", "")}, [counts])
+    assert bool(found.doubt) == is_doubted
 
 
 def test_a_watch_is_kept_apart_and_is_not_begun_again():
