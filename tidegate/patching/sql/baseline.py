@@ -30,7 +30,7 @@ from tidegate.patching.sql.changed_table import (
     analyse,
     changes_of,
 )
-from tidegate.patching.sql.filled import is_given_beside_a_star
+from tidegate.patching.sql.filled import is_given_beside
 from tidegate.patching.sql.proof import variable_conflicts
 from tidegate.patching.sql.superseded import stands_beside
 
@@ -116,7 +116,7 @@ def baseline(statement: Statement, catalog: ChangedTables) -> PatchAnalysis:
         adopted = _adopted(statement, analysis) | superseding
         analysis = analyse(statement, catalog, adopted)
         analysis.doubts += _unfilled_in_a_write(analysis)
-    elif adopted := _adopted(statement, analysis) | _filled_already(statement, analysis):
+    elif adopted := _adopted(statement, analysis) | _filled_already(analysis):
         applied = catalog.everything if catalog.reuses_names else adopted
         analysis = analyse(statement, catalog, applied)
     else:
@@ -189,13 +189,13 @@ def _adopted(statement: Statement, before: PatchAnalysis) -> Applied:
     return frozenset(change for use in uses for change in changes_of(use))
 
 
-def _filled_already(statement: Statement, before: PatchAnalysis) -> Applied:
+def _filled_already(before: PatchAnalysis) -> Applied:
     """The filled columns that the statement gives beside a star, which so cannot have them."""
     return frozenset(
-        change
-        for change in before.catalog.changes
-        if change.fill_tree and statement.tree
-        if is_given_beside_a_star(statement.tree, change.old_name, change.fill_tree)
+        column.label
+        for star, columns in before.stars.values()
+        for column in columns
+        if column.label and column.label.fill and is_given_beside(star, column.label.old_name)
     )
 
 

@@ -39,13 +39,10 @@ def keeps_its_value(analysis: Analysis, column: Column, value: exp.Expr) -> bool
     return True
 
 
-def is_given_beside_a_star(tree: exp.Expr, name: str, value: exp.Expr) -> bool:
-    """Whether a select has `*, VALUE as name`, and so was written for the table without it."""
-    return any(
-        select.is_star
-        and any(e.alias.lower() == name.lower() and e.this == value for e in select.expressions)
-        for select in tree.find_all(exp.Select)
-    )
+def is_given_beside(star: exp.Expr, name: str) -> bool:
+    """Whether a star has `VALUE as name` beside it, and so was written for a table without it."""
+    items = star.parent.expressions if isinstance(star.parent, exp.Select) else ()
+    return any(each.alias.lower() == name.lower() and not each.find(exp.Column) for each in items)
 
 
 def _may_be_missing(analysis: Analysis, source: Source) -> bool:
