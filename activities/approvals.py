@@ -199,7 +199,9 @@ class ApprovalActivities(Activities):
             return Authorization(finding_ids=finding_ids)
         # By today's owners, since a run can wait for weeks.
         required = required_approvals(request.run, plan)
-        owners = await asyncio.gather(*(catalog.owners(e.assets) for e in required))
+        owners = await asyncio.gather(
+            *(catalog.owners(e.assets, request.run.moved_urns) for e in required)
+        )
         users = await asyncio.gather(*map(catalog.members, owners))
         found = authorize_owner(request.run, message.principal, owners, users)
         return found if found.refusal else found.replace(finding_ids=finding_ids)

@@ -17,7 +17,8 @@ from tidegate.core.errors import BadInput, unless_impossible
 from tidegate.core.value import Value, digest_of
 from tidegate.drift.datahub import SchemaReader
 from tidegate.drift.detection import is_reverted
-from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
+from tidegate.drift.places.datahub import read_place, resolve_followed
+from tidegate.drift.rules import DriftRun, PlaceView, SchemaView, schema_digest
 from tidegate.reports import notices
 from tidegate.runs.plan import LineageSnapshot, Observation
 from tidegate.runs.state import ChangesView, RunHeader, State
@@ -51,7 +52,10 @@ class CatalogActivities(Activities):
         """Read the dataset and all that is downstream, and compose a drift's schema versions."""
         resources, catalog = self._resources, self._resources.catalog
         with unless_impossible():
-            dataset = await catalog.resolve(run.dataset.urn, as_key=True)
+            if run.key.kind == "drift":
+                dataset = await resolve_followed(catalog, run)
+            else:
+                dataset = await catalog.resolve(run.dataset.urn, as_key=True)
         run, reading, kept = run.replace(dataset=dataset), None, await self._kept(run)
         versions, past = (kept.versions, kept.past) if kept else ((), ())
         checks: dict[str, ValidationCheck] = {}
@@ -78,8 +82,11 @@ class CatalogActivities(Activities):
         )
 
     @activity.defn(name="read_schema_digest")
-    async def read_schema_digest(self, run: RunHeader) -> str:
-        """Digest the schema that DataHub shows now."""
+    async def read_schema_digest(self, run: PlaceView) -> str:
+        """Digest the schema that DataHub shows now, or else the table's place if that is news."""
+        place = await read_place(self._resources.datahub, run.dataset, run.place)
+        if place != run.place:
+            return digest_of(place)
         history = await read_history(self._resources.catalog, run.dataset, latest_only=True)
         return schema_digest(history.versions)
 

@@ -11,8 +11,10 @@ from activities.bases import find_base
 from activities.resources import Activities
 from activities.runtime import opens_repositories
 from tidegate.core.errors import DataLost
+from tidegate.core.place import Place
 from tidegate.core.value import Value
 from tidegate.drift.datahub import SchemaReader
+from tidegate.drift.places.datahub import resolve_followed
 from tidegate.drift.relapse import is_broken_anew, is_unfinished
 from tidegate.drift.rules import DriftRun, SchemaView
 from tidegate.kinds import RunRequest
@@ -43,17 +45,19 @@ class RecheckActivities(Activities):
         resources = self._resources
         reader = SchemaReader(resources.catalog, resources.store)
         run = recheck.request.new_run(datetime.now(UTC))
-        run = run.replace(dataset=await resources.catalog.resolve(run.dataset.urn, as_key=True))
+        run = run.replace(dataset=await resolve_followed(resources.catalog, SchemaView.of(run)))
         reading, _, past = await reader.read(SchemaView.of(run))
         done = next(reversed(await reader.saved_runs(recheck.done)), None)
-        if done and is_unfinished(done) and not reading.progress.unshown:
+        place = reading.place
+        is_early = reading.progress.unshown or (place and place.unshown)
+        if done and is_unfinished(done) and not is_early:
             return True
         with suppress(DataLost):
-            return await self._is_any_broken(run, past, done)
-        return await self._is_any_broken(run, past, None)
+            return await self._is_any_broken(run, past, place, done)
+        return await self._is_any_broken(run, past, place, None)
 
     async def _is_any_broken(
-        self, run: Run, past: Sequence[PastSchema], done: DriftRun | None
+        self, run: Run, past: Sequence[PastSchema], place: Place | None, done: DriftRun | None
     ) -> bool:
         resources = self._resources
         survey = await resources.get(done.survey, LineageSnapshot) if done and done.survey else None
@@ -66,7 +70,9 @@ class RecheckActivities(Activities):
         is_same = survey is not None and [e.changes for e in survey.past[:1]] == [past[0].changes]
         for repository in resources.settings.repositories:
             asked = request.replace(dialect=repository.dialect)
-            if await self._is_broken(repository.name, asked, past, done, same_changes=is_same):
+            if await self._is_broken(
+                repository.name, asked, past, place, done, same_changes=is_same
+            ):
                 return True
         return False
 
@@ -75,6 +81,7 @@ class RecheckActivities(Activities):
         name: str,
         request: PatchRequest,
         past: Sequence[PastSchema],
+        place: Place | None,
         done: DriftRun | None,
         *,
         same_changes: bool,
@@ -84,7 +91,8 @@ class RecheckActivities(Activities):
         left = await self._files([each.latest for each in repos[-1:]])
         merged = await self._files([e.offered for e in repos if e.offered and e.is_merged])
         base = await find_base(resources, name, await resources.forge(name).facts(), None)
-        offered = merged if same_changes else None
+        is_same_place = (place and place.terms) == (done and done.place and done.place.terms)
+        offered = merged if same_changes and is_same_place else None
         now = await asyncio.to_thread(
             resources.analyzer(name).repair,
             base.commit,
@@ -93,8 +101,9 @@ class RecheckActivities(Activities):
             offered=offered,
             verify=False,
             past=past,
+            place=place,
         )
-        return is_broken_anew(now.report, left, merged if done else None, past)
+        return is_broken_anew(now.report, left, merged if done else None, past, is_away=bool(place))
 
     async def _files(self, analyses: Sequence[RepoAnalysisSummary]) -> PatchReport:
         found = [await self._resources.get(each.examination, RepoAnalysis) for each in analyses]

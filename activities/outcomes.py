@@ -16,11 +16,12 @@ from tidegate.change.evidence.model import EvidenceReport, Obligation
 from tidegate.change.model import ChangeRun
 from tidegate.clients.datahub.decisions import read_decisions
 from tidegate.clients.datahub.snapshot import read_fingerprint
+from tidegate.clients.datahub.writing.moved import record_move
 from tidegate.clients.datahub.writing.writer import DecisionWriter
 from tidegate.core.errors import BadInput, DataLost, SetupError
 from tidegate.core.prose import paragraph
 from tidegate.core.urns import entity_type
-from tidegate.drift.rules import DriftRun
+from tidegate.drift.rules import DriftRun, confirmed_move
 from tidegate.finops.datahub import RetirementWriter
 from tidegate.finops.model import FinOpsRun
 from tidegate.incident.datahub import answers_in, receipt_properties
@@ -60,6 +61,8 @@ class OutcomeActivities(Activities):
         if isinstance(run, DriftRun) and (run.published or run.ending.repaired):
             await writer.settle_incident(run.ending, notices.incident_outcome(run, run.ending))
             await writer.resolve_incidents(each.incident for each in run.settles)
+        if isinstance(run, DriftRun) and (move := confirmed_move(run)):
+            await record_move(writer, move.new_table)
         await self.record_decision(run)
 
     @activity.defn(name="record_decision")

@@ -16,9 +16,10 @@ from tidegate.change.direct.service import direct_editor
 from tidegate.change.migration.package import edit_phase
 from tidegate.change.model import ChangeRun, migration_of
 from tidegate.clients.git.analyzer import PrepareFailed
+from tidegate.core.place import Place
 from tidegate.core.value import Value, digest_of
 from tidegate.drift.choices import digest_of_choices
-from tidegate.drift.rules import choices_of
+from tidegate.drift.rules import DriftRun, choices_of
 from tidegate.drift.service import LessonRecorder
 from tidegate.finops.disabling import disable_producer
 from tidegate.finops.model import FinOpsRun, retirement_of
@@ -33,7 +34,7 @@ from tidegate.runs.repo_change import (
     RepoAnalysisSummary,
     RepoChange,
 )
-from tidegate.runs.state import ChangesView, RepositoriesView
+from tidegate.runs.state import RepositoriesView, Run
 
 _ANALYSES_AT_ONCE = 2
 
@@ -207,7 +208,7 @@ class RepositoryActivities(Activities):
     ) -> RepoAnalysis:
         run = LineageView.of(task.run)
         choices = choices_of(task.run)
-        changes = _digest_of_changes(run) + digest_of_choices(choices)
+        changes = _digest_of_changes(task.run) + digest_of_choices(choices)
         past = (await self._resources.get(run.survey, LineageSnapshot)).past
         return await asyncio.to_thread(
             self._resources.analyzer(task.repository).repair,
@@ -216,6 +217,7 @@ class RepositoryActivities(Activities):
             (await self._resources.get(lessons, Lessons)).lessons,
             offered=await self._offered(repo, changes, schema_moved=bool(past)),
             past=past,
+            place=_place_of(task.run),
             choices=choices,
             verify=verify,
         )
@@ -233,5 +235,10 @@ class RepositoryActivities(Activities):
         return await self._resources.get(summary.examination, RepoAnalysis)
 
 
-def _digest_of_changes(run: ChangesView) -> str:
-    return digest_of(sorted([each.kind, each.argument] for each in run.changes))[:16]
+def _place_of(run: Run) -> Place | None:
+    return run.place if isinstance(run, DriftRun) else None
+
+
+def _digest_of_changes(run: Run) -> str:
+    changes, place = sorted([each.kind, each.argument] for each in run.changes), _place_of(run)
+    return digest_of([*changes, *(place.terms if place else ())])[:16]

@@ -33,22 +33,24 @@ def drift(
     drop: Drops = None,
     retype: Retypes = None,
     supersede: Supersessions = None,
+    move: Moves = None,
     wait: Wait = False,
     user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
-    """Repair what a column's change has broken.
+    """Repair what a change to a table or its columns has broken.
 
     Without flags, the change is read from the dataset's schema versions in DataHub.
     """
     from starter.cli.views.run import report_launch
     from starter.client.launch import Launch, after_handing_over, detect_drift, launch
-    from tidegate.core.changes import parse_changes
+    from tidegate.core.changes import parse_changes, parse_move
 
     stated = parse_changes(rename or (), drop or (), retype or (), (), supersede or ())
+    moved = parse_move(move or ())
 
     async def start(client: "RunClient") -> None:
-        found = await detect_drift(client, dataset, stated, principal(client.settings, user))
+        found = await detect_drift(client, dataset, stated, principal(client.settings, user), moved)
         if found.caused_by:
             await report_launch(client, Launch(found.caused_by, False), wait=wait, as_json=as_json)
             return

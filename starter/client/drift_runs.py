@@ -12,6 +12,7 @@ from starter.client.runs import RunClient
 from tidegate.catalog.model import Dataset, Drift
 from tidegate.clients.datahub.decisions import records_of
 from tidegate.clients.datahub.schema_history import SchemaHistory, read_history
+from tidegate.core.changes import Move
 from tidegate.core.errors import Unavailable
 from tidegate.core.value import digest_of
 from tidegate.drift.origin import covering
@@ -36,7 +37,7 @@ async def open_drift_runs(client: RunClient, dataset: Dataset) -> list[DriftRun]
 
 async def read_shown(client: RunClient, run: DriftRun) -> SchemaHistory:
     """Read the latest schema as the run will, which at its start knows no siblings yet."""
-    dataset = await client.catalog.resolve(run.dataset.urn, as_key=True)
+    dataset = await client.catalog.resolve(run.dataset.urn, as_key=True, or_removed=True)
     return await read_history(client.catalog, dataset, latest_only=True)
 
 
@@ -45,7 +46,9 @@ async def wake_open_run(client: RunClient, request: RunRequest, *, wait: bool) -
 
     With `wait`, see that it does: one that ends first leaves the request to a new run.
     """
-    runs = await open_drift_runs(client, await client.catalog.resolve(request.dataset_urn))
+    runs = await open_drift_runs(
+        client, await client.catalog.resolve(request.dataset_urn, or_removed=True)
+    )
     if not runs:
         return None
     run = next((each for each in runs if each.key == request.key), runs[0])
@@ -64,6 +67,8 @@ async def done_runs(client: RunClient, request: RunRequest) -> list[str]:
     state = await client.state_of(own := request.key.run_id(attempt or 1))
     if state and not state.is_end:
         return []
+    if request.place:  # a run for its columns says nothing of a table that has gone
+        return [own] if state and state.is_done else []
     dataset = await client.catalog.resolve(request.dataset_urn, as_key=True)
     others = await _covering_runs(client, dataset, request.key.version)
     return list(dict.fromkeys([*([own] if state and state.is_done else []), *others]))
@@ -75,12 +80,14 @@ async def is_broken_again(client: RunClient, request: RunRequest, done: list[str
     recheck = await client.temporal.start_workflow(
         "recheck",
         {"request": request, "done": done},
-        id=f"recheck-{digest_of([request.key, request.changes, done])[:20]}",
+        id=f"recheck-{digest_of([request.key, request.changes, request.place, done])[:20]}",
         task_queue=queue,
         id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
         execution_timeout=_LONGEST_RECHECK,
     )
-    unknown = f"The run {done[0]} is done, but whether its repair still stands is unknown."
+    unknown = f"Whether any code reads {request.table} is unknown."
+    if done:
+        unknown = f"The run {done[0]} is done, but whether its repair still stands is unknown."
     # Temporal lists a killed worker for a while yet.
     deadline = time.monotonic() + _PICK_UP_SECONDS
     while (await recheck.describe()).history_length <= _EVENTS_BEFORE_PICK_UP:
@@ -108,6 +115,9 @@ def _news_for(run: DriftRun, request: RunRequest, latest_version: int) -> Drift 
     """
     if request.stated_in is None:
         return None
+    if request.place and request.place.is_stated:
+        move = request.place.move or Move(new_table=request.table)
+        return Drift(version=request.stated_in, changes=request.changes, move=move)
     known = [normalised(each.changes) for each in (run.progress.stated if run.progress else ())]
     is_known = run.key.family == request.key.family or normalised(request.changes) in known
     if is_known and request.stated_in > latest_version and not run.unshown:

@@ -13,6 +13,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from starter.client.drift_keys import other_sightings, request_for
 from starter.client.drift_runs import done_runs, is_broken_again, open_drift_runs, wake_open_run
+from starter.client.moved_tables import removed_by, request_if_away
 from starter.client.runs import RunClient
 from starter.client.senders import Proof
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
@@ -37,6 +38,7 @@ from tidegate.core.prose import paragraph
 from tidegate.core.wording import clipped
 from tidegate.drift.detection import find_drifts, locate, undone_changes
 from tidegate.drift.origin import covering
+from tidegate.drift.places.datahub import with_new_table
 from tidegate.drift.rules import DriftRun
 from tidegate.drift.statements import with_stated_past
 from tidegate.incident.model import IncidentReport
@@ -57,6 +59,7 @@ _UNDONE = (
     "If it is being made again, ingest the table first."
 )
 _ON_TRUST = "DataHub has kept no earlier version of the schema, so the flags are taken on trust."
+_MISTAKEN = "An earlier run took {names} for this table. Correct any edits that were merged for it."
 _NOT_RECHECKED = (
     "Whether its repair still stands was not checked, since no worker is up. "
     "Start one with `tidegate worker`, and ask again."
@@ -150,13 +153,22 @@ def no_worker(client: RunClient, then: str = "") -> Unavailable:
 
 
 async def detect_drift(
-    client: RunClient, dataset_name: str, stated: Sequence[Change], requested_by: str | None
+    client: RunClient,
+    dataset_name: str,
+    stated: Sequence[Change],
+    requested_by: str | None,
+    move: Move | None = None,
 ) -> Detection:
     """Find the stated changes, or else those of the latest schema version that broke something."""
-    dataset = await client.catalog.resolve(dataset_name)
+    dataset = await client.catalog.resolve(dataset_name, or_removed=True)
     open_runs = [] if client.settings.shadow else await open_drift_runs(client, dataset)
     if open_runs and open_runs[0].dataset.urn != dataset.urn:  # it counts in its sibling's versions
-        dataset = await client.catalog.resolve(open_runs[0].dataset.urn, as_key=True)
+        dataset = await client.catalog.resolve(
+            open_runs[0].dataset.urn, as_key=True, or_removed=True
+        )
+    if away := await request_if_away(client, dataset, move):
+        away = away.replace(requested_by=requested_by)
+        return await _detect_move(client, dataset, away, stated, is_open=bool(open_runs))
     history = await read_history(client.catalog, dataset)
     versions = with_stated_past(history.versions, stated)
     caveat = _ON_TRUST if versions != history.versions else None
@@ -180,6 +192,29 @@ async def detect_drift(
     stated_in = (drifts[-1].version if is_own else request.key.version) if stated else None
     request = request.replace(requested_by=requested_by, stated_in=stated_in)
     return Detection(dataset, request, caveat=caveat or _forgetful_sibling(history))
+
+
+async def _detect_move(
+    client: RunClient,
+    dataset: Dataset,
+    request: RunRequest,
+    stated: Sequence[Change],
+    *,
+    is_open: bool,
+) -> Detection:
+    """Complete the request for a table that has moved or gone."""
+    place = request.place
+    assert place, "`request_if_away` gives one"
+    if place.is_stated and not place.move and (place.is_gone or not is_open):
+        raise BadInput(f"--move gives {dataset.table} the name that it had.", "Give its new name.")
+    if not (place.is_stated or is_open) and (cause := await removed_by(client, dataset)):
+        return Detection(dataset, None, caused_by=cause)
+    shown, _ = await read_history(client.catalog, dataset)
+    versions = with_stated_past(await with_new_table(client.catalog, dataset, shown, place), stated)
+    changes = locate(versions, stated).changes
+    stated_in = request.key.version if stated or place.is_stated else None
+    caveat = _MISTAKEN.format(names=", ".join(place.mistaken)) if place.mistaken else None
+    return Detection(dataset, request.replace(changes=changes, stated_in=stated_in), caveat=caveat)
 
 
 async def caused_by(client: RunClient, dataset: Dataset, drift: Drift) -> str | None:

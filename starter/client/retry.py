@@ -40,7 +40,7 @@ async def retry_run(client: RunClient, run: Run, sender: Sender | None = None) -
     # Under the same key, so that a shadow run stays one.
     request = RunRequest.about(run.dataset, run.key, requester)
     if isinstance(run, DriftRun) and run.progress:
-        return await _launch_drift(client, request, run.progress.stated)
+        return await _launch_drift(client, request.replace(place=run.place), run.progress.stated)
     return await launch(client, request.replace(changes=run.changes, probes=run.probes))
 
 

@@ -33,19 +33,19 @@ class Subject(Body):
 
 
 class Drift(Subject):
-    """Changes that have happened to a dataset's columns."""
+    """Changes that have happened to a dataset or its columns."""
 
     rename: Lines = ()
     drop: Lines = ()
     retype: Lines = ()
     supersede: Lines = ()
+    move: Line | None = None
 
 
 class Proposal(Drift):
     """Changes that are proposed, and what to measure in the warehouse."""
 
     redefine: Lines = ()
-    move: Line | None = None
     compare: Lines = ()
     vocabulary: Lines = ()
     strategy: Strategy = "auto"
@@ -81,7 +81,8 @@ def outcome_of(launched: Launch, caveat: str | None = None) -> Started:
 async def start_drift(body: Drift, client: TheClient, caller: TheCaller) -> Started:
     """Repair the stated changes, or else those of the latest breaking schema version."""
     stated = parse_changes(body.rename, body.drop, body.retype, (), body.supersede)
-    found = await detect_drift(client, body.dataset, stated, caller.urn)
+    move = parse_move([body.move] if body.move else ())
+    found = await detect_drift(client, body.dataset, stated, caller.urn, move)
     if found.caused_by:
         return outcome_of(Launch(found.caused_by, is_new=False))
     if found.request is None:

@@ -15,7 +15,7 @@ from tidegate.config import Settings
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import parse_dataset
 from tidegate.incident.rules import critical_datasets
-from tidegate.runs.triggers import PendingTrigger, merge_triggers, schema_trigger
+from tidegate.runs.triggers import PendingTrigger, merge_triggers, schema_trigger, status_trigger
 from tidegate.store import Store
 
 _AVRO_BRANCHES = ("string", "com.linkedin.")
@@ -33,6 +33,8 @@ def triggers_in(text: str, settings: Settings, now: datetime) -> list[PendingTri
             return []
         if event.get("aspectName") == "schemaMetadata":
             return _schema_triggers(event, settings, now)
+        if event.get("aspectName") == "status":
+            return _status_triggers(event, settings, now)
         if event.get("aspectName") == "incidentInfo":
             return _incident_triggers(event, settings, now)
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
@@ -68,6 +70,15 @@ def _schema_triggers(event: Json, settings: Settings, now: datetime) -> list[Pen
     version = int(_fields(event["systemMetadata"])["version"])
     trigger = schema_trigger(event["entityUrn"], version, version, settings.watch, now)
     return [trigger.replace(before=SchemaVersion(version=version - 1, columns=columns_of(before)))]
+
+
+def _status_triggers(event: Json, settings: Settings, now: datetime) -> list[PendingTrigger]:
+    """A table that comes back counts too, since a run may be open for it."""
+    before, after = (_aspect(event, e).get("removed") for e in ("previousAspectValue", "aspect"))
+    if not parse_dataset(event["entityUrn"]) or bool(before) == bool(after):
+        return []
+    version = int(_fields(event["systemMetadata"])["version"])
+    return [status_trigger(event["entityUrn"], version, settings.watch, now)]
 
 
 def _incident_triggers(event: Json, settings: Settings, now: datetime) -> list[PendingTrigger]:

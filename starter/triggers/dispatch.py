@@ -12,6 +12,7 @@ from starter.client.launch import Launch, answer_incident, caused_by, launch
 from starter.client.runs import RunClient
 from starter.triggers.change_feed import keep_triggers
 from starter.triggers.filling import FillWatcher
+from starter.triggers.gone import request_if_read
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Dataset, SchemaVersion, may_write
 from tidegate.catalog.roles import is_queried
@@ -20,6 +21,7 @@ from tidegate.clients.datahub.decisions import records_of
 from tidegate.clients.datahub.schema_history import RETENTION_REMEDY, read_history, why_unknown
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.drift.detection import find_drifts
+from tidegate.drift.places.datahub import is_gone
 from tidegate.drift.rules import DriftRun, schema_digest
 from tidegate.drift.timeline import has_lasting_change
 from tidegate.incident.rules import critical_datasets, incident_report, needs_approval
@@ -33,6 +35,7 @@ from tidegate.runs.triggers import (
     capped_until,
     is_flapping,
     scope_of,
+    status_mark,
 )
 from tidegate.store import Store
 
@@ -96,12 +99,16 @@ class Dispatcher:
         """Handle one trigger. One that fails is kept for later, and holds up no other."""
         again_in = None
         try:
-            if dataset := await self._watched(trigger.dataset):
+            if dataset := await self._watched(
+                trigger.dataset, or_removed=bool(trigger.status_version)
+            ):
                 if trigger.incident:
                     await self._answer_incident(trigger, trigger.incident, dataset)
                 elif trigger.filling:
                     again_in = await self._answer_watch(trigger, trigger.filling, dataset)
-                else:
+                elif trigger.status_version:
+                    again_in = await self._answer_status(trigger, dataset)
+                elif not await is_gone(self._client.datahub, dataset):
                     again_in = await self._answer_schema(trigger, dataset)
         except Exception as error:
             log.warning("cue_postponed", dataset=trigger.dataset, reason=str(error) or repr(error))
@@ -111,9 +118,9 @@ class Dispatcher:
         else:
             await asyncio.to_thread(self._pending.postpone, trigger, _now() + again_in)
 
-    async def _watched(self, urn: str) -> Dataset | None:
+    async def _watched(self, urn: str, *, or_removed: bool = False) -> Dataset | None:
         try:
-            dataset = await self._client.catalog.resolve(urn)
+            dataset = await self._client.catalog.resolve(urn, or_removed=or_removed)
         except SetupError:
             raise
         except BadInput as error:
@@ -140,6 +147,21 @@ class Dispatcher:
         if launched:
             await self._count(trigger, launched)
         return self._watch.fill_every if goes_on else None
+
+    async def _answer_status(self, trigger: PendingTrigger, dataset: Dataset) -> timedelta | None:
+        """Start or wake the run for a table that went or is back. Returns when to look again."""
+        client = self._client
+        runs, gone = await open_drift_runs(client, dataset), await is_gone(client.datahub, dataset)
+        if behind := [run for run in runs if gone != bool(run.place and run.place.is_gone)]:
+            for run in behind:
+                await client.signal(run.id, "reconsider")
+                log.info("run_woken", run_id=run.id)
+            return max(self._watch.quiet, _now() - trigger.noticed_at)
+        if not runs and (request := await request_if_read(client, dataset)):
+            await self._count(trigger, await launch(client, request, by_person=False))
+        seen = {status_mark(trigger.dataset): trigger.status_version}
+        await asyncio.to_thread(self._pending.mark, seen, _now())
+        return None
 
     async def _answer_schema(self, trigger: PendingTrigger, dataset: Dataset) -> timedelta | None:
         """Start or wake the run that a schema calls for. Returns how soon to look again."""

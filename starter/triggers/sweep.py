@@ -16,7 +16,14 @@ from tidegate.clients.datahub.schema_history import RETENTION_REMEDY, why_unknow
 from tidegate.core.batches import chunks, gather
 from tidegate.drift.rules import DriftRun
 from tidegate.incident.rules import critical_datasets, is_recent
-from tidegate.runs.triggers import Backlog, PendingTrigger, schema_trigger, scope_of
+from tidegate.runs.triggers import (
+    Backlog,
+    PendingTrigger,
+    schema_trigger,
+    scope_of,
+    status_mark,
+    status_trigger,
+)
 
 _SCHEMA = "schemaMetadata"
 _AT_ONCE = 200
@@ -39,7 +46,8 @@ class Sweep:
         if scope_of(self._settings):
             now = datetime.now(UTC)
             await self._look_at_incidents(now)
-            for urns in chunks(await self._datasets(), _AT_ONCE):
+            for some in chunks(await self._datasets(), _AT_ONCE):
+                urns = await self._look_at_deletions(some, now)
                 await self._look_at_schemas(urns, now)
             await self._look_at_open_runs(now)
 
@@ -63,16 +71,36 @@ class Sweep:
             )
 
     async def _datasets(self) -> list[str]:
-        """Those in scope, and their siblings."""
+        """Those in scope, soft-deleted or not, and their siblings."""
         scope = scope_of(self._settings)
         urns = {
             urn
-            async for urn in self._datahub.search("dataset")
+            async for urn in self._datahub.search("dataset", include_removed=True)
             if any(urn == pattern or fnmatchcase(urn, pattern) for pattern in scope)
         }
         found = await self._datahub.read_many(dict.fromkeys(urns, ("siblings",)))
         siblings = (each.value["siblings"] for one in found.values() for each in one.values())
         return sorted(urns.union(*siblings))
+
+    async def _look_at_deletions(self, urns: Sequence[str], now: datetime) -> list[str]:
+        """Store a trigger for each dataset that was soft-deleted lately. Returns the live ones."""
+        since = now - self._watch.lookback
+        found = await self._datahub.read_values(urns, "status")
+        removed = [urn for urn in urns if found[urn]["status"].get("removed")]
+        stamps = await self._datahub.system_metadata(removed, "status")
+        marks = await asyncio.to_thread(
+            self._store.pending_triggers.marks, list(map(status_mark, removed)), since
+        )
+        await self._keep(
+            [
+                status_trigger(urn, version, self._watch, now)
+                for urn, each in stamps.items()
+                if (each["status"].get("lastObserved") or 0) >= since.timestamp() * 1000
+                if (version := int(each["status"].get("version") or 1))
+                != marks.get(status_mark(urn))
+            ]
+        )
+        return [urn for urn in urns if urn not in stamps]
 
     async def _look_at_schemas(self, urns: Sequence[str], now: datetime) -> None:
         since = now - self._watch.lookback

@@ -19,6 +19,7 @@ from tidegate.core.errors import DataLost, unless_impossible
 from tidegate.core.value import digest_of
 from tidegate.drift.detection import find_drifts, locate
 from tidegate.drift.origin import Composed, compose, reverted_to, unhandled_before, with_versions
+from tidegate.drift.places.datahub import read_place, with_new_table
 from tidegate.drift.relapse import taking_on, unfinished_since
 from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
 from tidegate.drift.statements import undone, with_stated_past
@@ -49,7 +50,12 @@ class SchemaReader:
         """Returns the reading, all versions with the `kept` ones, and the schemas to patch from."""
         history = await read_history(self.catalog, run.dataset)
         shown = history.versions
-        versions = with_versions(kept, shown) if kept else with_stated_past(shown, run.changes)
+        move = next((each.move for each in reversed(run.told) if each.move), None)
+        place = await read_place(self.catalog.client, run.dataset, run.place, move)
+        followed = await with_new_table(self.catalog, run.dataset, shown, place)
+        versions = (
+            with_versions(kept, followed) if kept else with_stated_past(followed, run.changes)
+        )
         records = await records_of(self.catalog.client, run.dataset)
         ended, since = await self._latest_runs(records), run.started_at - _RECENT
         earlier = run.progress or await self._begin(run, versions, records, ended)
@@ -66,11 +72,14 @@ class SchemaReader:
         progress = progress.replace(
             version=history.latest,
             shown=schema_digest(shown),
-            target=digest_of(target)[:16],
+            target=digest_of([*target, *(place.terms if place else ())])[:16],
             unshown=unshown,
         )
         reading = SchemaReading(
-            progress=progress, changes=composed.changes, ambiguities=composed.ambiguities
+            progress=progress,
+            place=place,
+            changes=composed.changes,
+            ambiguities=composed.ambiguities,
         )
         return reading, versions, composed.past
 
@@ -90,7 +99,8 @@ class SchemaReader:
     ) -> SchemaProgress:
         """Find the run's origin, and what people have stated, in its request or in earlier ones."""
         sure = (e for e in run.changes if not (isinstance(e, Rename) and e.inferred_because))
-        own = Drift(version=run.key.version, changes=tuple(sure))
+        move = run.move if run.place and run.place.is_stated else None
+        own = Drift(version=run.key.version, changes=tuple(sure), move=move)
         if not history_of(versions):
             return SchemaProgress(origin=own.version, stated=(own.replace(changes=run.changes),))
         if own.version > versions[-1].version:
@@ -108,9 +118,10 @@ class SchemaReader:
         done = (each for each in ended if each.ending and each.ending.state.is_done)
         for progress in (each.progress for each in done if each.progress):
             is_confirmed = not (progress.unshown or progress.has_no_schema)
-            (stated if is_confirmed else abandoned).extend(progress.stated)
+            said = (each.replace(move=None) for each in progress.stated if each.changes)
+            (stated if is_confirmed else abandoned).extend(said)
             abandoned += progress.abandoned
-        stated += [own] if own.changes else []
+        stated += [own] if own.changes or own.move else []
         return SchemaProgress(
             origin=origin,
             stated=tuple(dict.fromkeys(stated)),

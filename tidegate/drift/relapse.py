@@ -16,7 +16,8 @@ def is_unfinished(run: DriftRun) -> bool:
 
     No run can tell whether edits that were merged for the wrong column have been taken back.
     """
-    return bool(run.published and run.ending and not run.ending.repaired and not run.misled_by)
+    is_misled = run.misled_by or run.misled_to
+    return bool(run.published and run.ending and not run.ending.repaired and not is_misled)
 
 
 def unfinished_since(runs: Sequence[DriftRun], since: datetime) -> tuple[UnfinishedRun, ...]:
@@ -47,7 +48,12 @@ def taking_on(progress: SchemaProgress, unfinished: Sequence[UnfinishedRun]) -> 
 
 
 def is_broken_anew(
-    now: PatchReport, left: PatchReport, merged: PatchReport | None, past: Sequence[PastSchema]
+    now: PatchReport,
+    left: PatchReport,
+    merged: PatchReport | None,
+    past: Sequence[PastSchema],
+    *,
+    is_away: bool = False,
 ) -> bool:
     """Whether a place is broken `now` that the run had not `left` so, with a waiver.
 
@@ -58,7 +64,7 @@ def is_broken_anew(
     repaired = {file.path for file in (merged or now).patched}
     names = Words(e.column.rpartition(".")[2] for each in past for e in each.changes)
     return any(
-        is_named or names.occur_in(code) or file.path in repaired
+        is_named or is_away or names.occur_in(code) or file.path in repaired
         for file in now.files
         for code, is_named in _places(file)
         if (file.path, code) not in known

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Drift, SchemaVersion
-from tidegate.core.changes import Ambiguity, Change, Rename
+from tidegate.core.changes import Ambiguity, Change, Move, Rename
+from tidegate.core.place import Place
 from tidegate.core.value import digest_of
 from tidegate.core.wording import count
 from tidegate.drift.choices import digest_of_choices, in_force, with_choice
@@ -16,17 +17,34 @@ from tidegate.runs import endings
 from tidegate.runs.choices import Choice
 from tidegate.runs.messages import JudgedMessage
 from tidegate.runs.plan import SchemaProgress, UnfinishedRun
-from tidegate.runs.state import ChangesView, Ending, Run, RunT, State
+from tidegate.runs.state import ChangesView, Ending, Run, RunHeader, RunT, State
 
 REVERTED = Ending(
     state=State.CANCELLED,
-    reason="The change was reverted: DataHub shows the columns as they were before.",
+    reason="The change was reverted: DataHub shows the table as it was before.",
     repaired=True,
 )
 _MOST_NAMED = 3
 
 
-class SchemaView(ChangesView):
+class PlaceView(RunHeader):
+    """A run's header, and where its table is."""
+
+    place: Place | None = None
+    """None while the table has never left its name."""
+
+    @property
+    def move(self) -> Move | None:
+        """The table's new name, stated or inferred."""
+        return self.place.move if self.place else None
+
+    @property
+    def is_away(self) -> bool:
+        """Whether the table has moved or gone."""
+        return self.place is not None and self.place.is_away
+
+
+class SchemaView(ChangesView, PlaceView):
     """A run's changes, and what a drift run knows of the table's schema."""
 
     survey: str | None = None
@@ -48,6 +66,8 @@ class DriftRun(Run, SchemaView):
     """The table's open run, to which this one handed its request."""
     misled_by: tuple[Rename, ...] = ()
     """Stated renames that were merged, and whose new names then went to other columns."""
+    misled_to: tuple[str, ...] = ()
+    """Other tables, which merged edits took for this one."""
     choices: tuple[Choice, ...] = Field(default=(), exclude_if=lambda choices: not choices)
     """The last that people made for each dropped column."""
 
@@ -64,13 +84,28 @@ class DriftRun(Run, SchemaView):
         return run
 
     @property
-    def unshown(self) -> tuple[Change, ...]:
+    def unshown(self) -> tuple[Change | Move, ...]:
         """The stated changes that DataHub does not show yet. Until it does, nothing is repaired."""
-        return self.progress.unshown if self.progress else ()
+        move = [self.place.unshown] if self.place and self.place.unshown else []
+        return (*move, *(self.progress.unshown if self.progress else ()))
+
+    @property
+    def moved_urns(self) -> tuple[str, ...]:
+        """The datasets whose deletion the run is about. Their owners still count."""
+        return self.dataset.urns if self.place else ()
+
+    @property
+    def readers_must_move(self) -> bool:
+        """Whether consumers outside the repositories have something to do."""
+        return self.is_away or super().readers_must_move
 
     @property
     def title(self) -> str:
         """The table and what the run is about, in one line."""
+        if self.is_away:
+            others = len(self.changes) + len(self.ambiguities)
+            more = f", with {count(others, 'changed column')}" if others else ""
+            return f"{self.dataset.table}: {self.place}{more}"
         if self.progress and not (self.changes or self.ambiguities):
             return f"{self.dataset.table}: a change was reverted"
         return super().title
@@ -109,7 +144,7 @@ class DriftRun(Run, SchemaView):
     @property
     def plan_inputs(self) -> tuple[object, ...]:
         """The parts of the state whose change makes the plan out of date."""
-        return (*super().plan_inputs, self.changes, self.ambiguities)
+        return (*super().plan_inputs, self.place, self.changes, self.ambiguities)
 
     def has_caught_up_with(self, version: int) -> bool:
         """Whether the run has planned for this version of the schema, and goes on."""
@@ -118,7 +153,8 @@ class DriftRun(Run, SchemaView):
 
     def approval_terms(self, edits: object) -> list[object]:
         """What an approval agrees to: the edits, and that no column's fate is in doubt."""
-        return [*super().approval_terms(edits), *sorted(e.column for e in self.ambiguities)]
+        where = self.place.terms[:1] if self.place else []
+        return [*super().approval_terms(edits), *where, *sorted(e.column for e in self.ambiguities)]
 
     def _awaited(self) -> list[str]:
         if endings.all_declined(self):
@@ -126,7 +162,7 @@ class DriftRun(Run, SchemaView):
         doubts = [f"a person to settle {_doubts(self)}"] if self.ambiguities else []
         awaited = [*doubts, *self._awaited_approval(), *endings.merges_and_findings(self)]
         if self.unshown and self.published:
-            remedy = "if that is a mistake, state the column's change again, or cancel the run"
+            remedy = "if that is a mistake, state the change again, or cancel the run"
             awaited.append(f"DataHub to show {unshown_in_words(self)} ({remedy})")
         return awaited
 
@@ -157,7 +193,7 @@ def is_moot(run: DriftRun) -> bool:
     is_back = run.progress is not None and not (run.changes or run.ambiguities or run.unshown)
     is_broken = any(each.latest.broken for each in run.proposals)
     return is_back and not (
-        is_broken or endings.has_merged(run) or endings.unread_repositories(run)
+        run.is_away or is_broken or endings.has_merged(run) or endings.unread_repositories(run)
     )
 
 
@@ -182,7 +218,19 @@ def with_mistakes_noted(before: DriftRun, run: DriftRun) -> DriftRun:
         if isinstance(each, Rename) and each.new_name in foretold
         if sources.get(each.new_name, each.column) != each.column
     ]
-    return run.replace(misled_by=(*run.misled_by, *wrong)) if endings.has_merged(run) else run
+    if not endings.has_merged(run):
+        return run
+    mistaken = run.place.mistaken if run.place else ()
+    tables = [each for each in mistaken if before.move and each == before.move.new_table]
+    return run.replace(misled_by=(*run.misled_by, *wrong), misled_to=(*run.misled_to, *tables))
+
+
+def confirmed_move(run: DriftRun) -> Move | None:
+    """The move of a run that is done, if a person stated it or merged edits for it."""
+    is_done = run.ending is not None and run.ending.state.is_done
+    is_stated = run.place is not None and run.place.is_stated
+    is_merged = any(each.is_merged for each in run.proposals) and not run.is_unanalyzed
+    return run.move if is_done and (is_stated or is_merged) else None
 
 
 def handed_over(run_id: str) -> Ending:
@@ -219,7 +267,9 @@ def with_confirmations(run: RunT, checks: Mapping[str, ValidationCheck]) -> RunT
 def blocked_before_planning(run: Run) -> Ending | None:
     """End the run if a rename is ambiguous, or the dataset is off the allow-list."""
     if run.ambiguities:
-        return Ending(state=State.BLOCKED, reason=how_to_settle(run.ambiguities, run.changes))
+        move = [run.move] if isinstance(run, DriftRun) and run.move else []
+        reason = how_to_settle(run.ambiguities, (*move, *run.changes))
+        return Ending(state=State.BLOCKED, reason=reason)
     return endings.off_the_allowlist(run)
 
 
@@ -267,6 +317,11 @@ def _schema_issues(run: DriftRun) -> list[str]:
     issues += [
         f"Edits were merged for {each}, but {each.new_name} is another column: take them back."
         for each in run.misled_by[:_MOST_NAMED]
+    ]
+    issues += [
+        f"Edits were merged that read {each}, which is another table: correct them."
+        for each in run.misled_to
+        if not (run.move and run.move.new_table == each)
     ]
     return issues
 

@@ -11,6 +11,7 @@ from tidegate.catalog.validation.probes import Probes
 from tidegate.change.direct.model import Intent
 from tidegate.change.model import ChangeRun
 from tidegate.core.changes import Ambiguity, Change
+from tidegate.core.place import Place
 from tidegate.core.value import Value
 from tidegate.drift.rules import DriftRun
 from tidegate.finops.model import FinOpsRun
@@ -54,6 +55,8 @@ class RunRequest(Value):
     table: str
     changes: tuple[Change, ...] = ()
     ambiguities: tuple[Ambiguity, ...] = ()
+    place: Place | None = None
+    """Of a drift: where the table is, if it has moved or gone."""
     stated_in: int | None = None
     """The schema version of a drift's changes, if a person stated them."""
     survey: str | None = None
@@ -90,5 +93,6 @@ class RunRequest(Value):
             started_at=now,
             updated_at=now,
             **({"intent": self.intent} if self.key.kind == "change" else {}),
+            **({"place": self.place} if self.place else {}),
             **({"response": IncidentState(alarm=self.alarm)} if self.alarm else {}),
         )

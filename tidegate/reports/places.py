@@ -1,7 +1,8 @@
 """Says what became of a table that has moved or gone."""
 
-from tidegate.catalog.place import Place
-from tidegate.core.prose import Code, Prose, bullets, paragraph
+from tidegate.core.place import Place
+from tidegate.core.prose import Code, Prose, paragraph
+from tidegate.reports.sections import bullets
 
 
 def told(table: str, place: Place | None) -> Prose:

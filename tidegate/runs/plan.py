@@ -8,6 +8,7 @@ from tidegate.catalog.impact.model import Assessment, ValidationCheck
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
 from tidegate.core.changes import Ambiguity, Change, Schemas
+from tidegate.core.place import Place
 from tidegate.core.value import Value
 from tidegate.patching.lessons import LearnedEdit
 from tidegate.patching.past_schemas import PastSchema
@@ -64,6 +65,7 @@ class SchemaReading(Value):
     """What separates a drift run's origin from today's schema."""
 
     progress: SchemaProgress
+    place: Place | None = None
     changes: tuple[Change, ...] = ()
     ambiguities: tuple[Ambiguity, ...] = ()
 

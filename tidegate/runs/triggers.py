@@ -63,6 +63,8 @@ class PendingTrigger(Value):
     """Who made the incident a critical one of this dataset. Only an event can say."""
     # Left out when empty, since a stored trigger is removed only if its text is the same.
     filling: FillWatch | None = Field(default=None, exclude_if=lambda watch: watch is None)
+    status_version: int = Field(default=0, exclude_if=lambda version: not version)
+    """Set if it is about the dataset's being deleted or restored, and not about its schema."""
 
     @property
     def kind(self) -> PendingKind:
@@ -70,6 +72,8 @@ class PendingTrigger(Value):
 
     @property
     def subject(self) -> str:
+        if self.status_version:
+            return digest_of([self.dataset, "status"])
         return digest_of([self.dataset, self.filling.version if self.filling else self.incident])
 
 
@@ -100,6 +104,18 @@ def schema_trigger(
     )
 
 
+def status_trigger(urn: str, version: int, watch: WatchSettings, now: datetime) -> PendingTrigger:
+    """Make the trigger for a dataset that was soft-deleted or restored."""
+    return PendingTrigger(
+        dataset=urn, noticed_at=now, due_at=now + watch.quiet, status_version=version
+    )
+
+
+def status_mark(urn: str) -> str:
+    """The name under which the store keeps the last version of a status that was looked into."""
+    return f"status:{urn}"
+
+
 def merge_triggers(
     kept: PendingTrigger, new: PendingTrigger, watch: WatchSettings
 ) -> PendingTrigger:
@@ -109,6 +125,8 @@ def merge_triggers(
     if kept.incident:
         # An event knows who raised it, and the sweep does not.
         return new if new.actor else kept
+    if kept.status_version:
+        return new if new.status_version > kept.status_version else kept
     earliest = min(filter(None, (kept.before, new.before)), key=lambda e: e.version, default=None)
     both = kept.replace(first_version=min(kept.first_version, new.first_version), before=earliest)
     if new.last_version <= kept.last_version:

@@ -2,7 +2,7 @@
 
 from activities.catalog import CatalogActivities, Joining
 from tidegate.drift import rules
-from tidegate.drift.rules import DriftRun
+from tidegate.drift.rules import DriftRun, PlaceView
 from tidegate.runs.state import Ending, RunHeader, State
 from workflows.context import RunContext
 from workflows.steps import planning, repositories, waiting
@@ -32,7 +32,7 @@ async def has_moved(context: RunContext[DriftRun]) -> bool:
     """Whether DataHub shows another schema than the run last read, or flags have come since."""
     if (progress := context.run.progress) is None:
         return False
-    shown = await context.call(CatalogActivities.read_schema_digest, RunHeader.of(context.run))
+    shown = await context.call(CatalogActivities.read_schema_digest, PlaceView.of(context.run))
     return shown != progress.shown or bool(context.run.told)
 
 
@@ -44,7 +44,8 @@ async def follow(context: RunContext[DriftRun]) -> None:
     if rules.is_moot(context.run):
         context.stop(rules.REVERTED)
         context.check_stop()
-    if context.run.unshown != before.unshown and context.run.plan == before.plan:
+    is_news = (context.run.unshown, context.run.place) != (before.unshown, before.place)
+    if is_news and context.run.plan == before.plan:
         await waiting.describe_everywhere(context)  # a new plan is described anyway
 
 
@@ -61,6 +62,8 @@ async def _catch_up(context: RunContext[DriftRun]) -> None:
             changes=run.changes,
             ambiguities=run.ambiguities,
         )
+    if run.place != before.place:
+        context.log("table_followed", place=run.place)
     if run.is_unanalyzed:
         context.enter(State.PLANNING)
         await repositories.reanalyze_all(context)

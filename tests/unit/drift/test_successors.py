@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tidegate.catalog.model import Column
-from tidegate.drift.successors import TableLife, successors_of
+from tidegate.drift.places.successors import TableLife, successors_of
 
 NOW, HOUR = datetime(2026, 3, 10, tzinfo=UTC), timedelta(hours=1)
 COLUMNS = tuple(Column(name=name, type="int") for name in ("id", "amount", "customer"))

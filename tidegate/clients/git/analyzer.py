@@ -17,11 +17,14 @@ from tidegate.clients.sandbox import Sandbox
 from tidegate.config.settings import RepositorySettings, Settings
 from tidegate.core.errors import SetupError, unless_impossible
 from tidegate.core.findings import FindingKind
+from tidegate.core.place import Place
 from tidegate.core.value import digest_of
+from tidegate.patching.folder import index_for
 from tidegate.patching.learning.applying import apply_lessons
 from tidegate.patching.lessons import Lesson
 from tidegate.patching.merged import without_our_own
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
+from tidegate.patching.moving.gone import under_all_names, with_place
 from tidegate.patching.past_schemas import PastSchema, patch_from_any
 from tidegate.runs.choices import Choice
 from tidegate.runs.options import Chooser
@@ -65,6 +68,7 @@ class RepoAnalyzer:
         offered: PatchReport | None,
         verify: bool,
         past: Sequence[PastSchema] = (),
+        place: Place | None = None,
         choices: Sequence[Choice] = (),
     ) -> RepoAnalysis:
         """Patch the commit for a schema change, or from each of the `past` schemas to today's.
@@ -81,10 +85,15 @@ class RepoAnalyzer:
             return chooser.analysis(choices, partial(patch, folder))
 
         def patch(folder: Path, request: PatchRequest, others: Sequence[PastSchema]) -> PatchReport:
-            found, later = patch_from_any(folder, request, others, honour_ignores=prepared)
+            columns = under_all_names(request, place)
+            found, later = patch_from_any(folder, columns, others, honour_ignores=prepared)
+            if place:
+                index = index_for(folder, request, honour_ignores=prepared)
+                found = with_place(index, request, place, found)
             report = without_our_own(found, offered, folder, past)
             try:
-                report = _with_lessons(folder, request, report, lessons, later)
+                # A lesson is proved for columns alone, and would leave the old table's name.
+                report = report if place else _with_lessons(folder, request, report, lessons, later)
             except Exception:  # the report is right without lessons, so they never stop a run
                 log.exception("lessons_not_applied")
             return report

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from tidegate.catalog.place import Place
 from tidegate.code.edits import line_of
 from tidegate.code.index import ProjectIndex
 from tidegate.core.changes import Move
 from tidegate.core.findings import Certainty, FindingKind
+from tidegate.core.place import Place
 from tidegate.core.table_name import TableName
 from tidegate.patching.folder import patch_project
 from tidegate.patching.model import MAX_CODE_LENGTH, FilePatch, Finding, PatchReport, PatchRequest

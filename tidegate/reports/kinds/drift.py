@@ -7,7 +7,7 @@ from tidegate.core.changes import Rename, guesses_among
 from tidegate.core.prose import Prose, paragraph
 from tidegate.core.wording import count
 from tidegate.drift.rules import DriftRun, unshown_in_words
-from tidegate.reports import guesses, sections
+from tidegate.reports import guesses, places, sections
 from tidegate.reports.choices import chosen_aim, chosen_sentence, offers
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.runs.plan import Plan
@@ -25,6 +25,9 @@ class DriftPresenter(RunPresenter[DriftRun]):
         run = self.run
         told = (*guesses.warning(run.changes), *sections.changes(run, "What changed"))
         told += tuple(paragraph(chosen_sentence(each)) for each in run.chosen)
+        if run.place:
+            columns = told if run.changes or run.ambiguities else ()
+            told = (*places.told(run.dataset.table, run.place), *columns)
         if not run.unshown:
             return told
         early = f"DataHub does not show {unshown_in_words(run)} yet. "
@@ -39,11 +42,13 @@ class DriftPresenter(RunPresenter[DriftRun]):
         ]
         lines = changes + [f"{each.column} is gone" for each in self.run.ambiguities]
         lines += map(chosen_sentence, self.run.chosen)
+        lines = places.rows(self.run.place) + lines
         rest = [f"and {len(lines) - _MOST_ROWS:,} more"] if len(lines) > _MOST_ROWS else []
         return [("Change", lines[:_MOST_ROWS] + rest)]
 
     def pull_request_text(self) -> PullRequestText:
-        is_guess = bool(guesses_among(self.run.changes))
+        place = self.run.place
+        is_guess = bool(guesses_among(self.run.changes) or (place and place.inferred_because))
         assumed = " This assumes that what was inferred as a rename is one." if is_guess else ""
         return PullRequestText(
             title=f"Repair readers of {self.run.title}{' (a guess)' if is_guess else ''}",
@@ -64,6 +69,8 @@ class DriftPresenter(RunPresenter[DriftRun]):
     def status(self) -> dict[str, Any]:
         return {
             "incident_urn": self.run.key.incident_urn if self.run.published else None,
+            "move": self.run.move,
+            "place": self.run.place,
             "chosen": self.run.chosen,
             "offers": offers(self.run),
         }

@@ -1,0 +1,1 @@
+"""Follows a table that has been renamed, moved or removed."""
