@@ -18,7 +18,7 @@ from tidegate.clients.datahub.reader import identify
 from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.clients.datahub.users import why_barred
 from tidegate.code.sql.dialects import rules_to_try
-from tidegate.core.changes import Rename
+from tidegate.core.changes import Rename, Supersede
 from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 from tidegate.core.value import Value, digest_of
 from tidegate.drift.choices import why_not_chosen
@@ -280,7 +280,7 @@ class ApprovalActivities(Activities):
         return await identify(resources.datahub, identities, service, account, email)
 
     async def _successors(self, run: Run) -> Successors:
-        names = {each.column: each.new_name for each in run.changes if isinstance(each, Rename)}
+        names = {e.column: e.new_name for e in run.changes if isinstance(e, Rename | Supersede)}
         if isinstance(run, ChangeRun):
             names = await self._resources.successors(run)
         return {change.column: names.get(change.column) for change in run.changes}

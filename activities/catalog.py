@@ -12,7 +12,7 @@ from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Dataset, Drift, may_write
 from tidegate.clients.confirmations import check_guesses
 from tidegate.clients.datahub.schema_history import read_history
-from tidegate.core.changes import Rename
+from tidegate.core.changes import Rename, Supersede
 from tidegate.core.errors import BadInput, unless_impossible
 from tidegate.core.value import Value, digest_of
 from tidegate.drift.datahub import SchemaReader
@@ -149,5 +149,5 @@ class CatalogActivities(Activities):
 
 def _columns(run: ChangesView) -> list[str]:
     """New names too: lineage that was ingested since the change no longer has the old ones."""
-    new_names = [change.new_name for change in run.changes if isinstance(change, Rename)]
+    new_names = [each.new_name for each in run.changes if isinstance(each, Rename | Supersede)]
     return list(dict.fromkeys([*(change.column for change in run.changes), *new_names]))

@@ -23,6 +23,7 @@ from tidegate.drift.places.datahub import read_place, with_new_table
 from tidegate.drift.relapse import taking_on, unfinished_since
 from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
 from tidegate.drift.statements import undone, with_stated_past
+from tidegate.drift.supersessions import supersessions_in
 from tidegate.drift.timeline import Timeline
 from tidegate.patching.past_schemas import PastSchema, text_digest
 from tidegate.runs.decisions.documents import RunRecord
@@ -65,7 +66,9 @@ class SchemaReader:
         if earlier.has_no_schema and known:
             changes = [change for each in stated for change in each.changes]
             versions = (undone(known[0], changes), *known)
-        progress = earlier.replace(stated=stated, has_no_schema=not known)
+        # A supersession is news only to code from before its version, so the run starts there.
+        origin = min([earlier.origin, *(version for version, _ in supersessions_in(run.told))])
+        progress = earlier.replace(origin=origin, stated=stated, has_no_schema=not known)
         originals = await self._originals(e for e in ended if e.updated_at > since)
         composed, unshown = await asyncio.to_thread(_compose, run, versions, progress, originals)
         target = [[each.columns, normalised(each.changes), each.signs] for each in composed.past]

@@ -1,11 +1,11 @@
 """Every name that is derived from a run: its id, branch, ticket label and DataHub URNs."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from tidegate.catalog.model import Dataset, Drift
-from tidegate.core.changes import Change
+from tidegate.core.changes import Change, Supersede
 from tidegate.core.value import Value, digest_of
 
 Kind = Literal["drift", "change", "finops", "incident"]
@@ -65,9 +65,11 @@ def name_in_ids(table: str) -> str:
     return slug(table.rpartition(".")[2])
 
 
-def normalised(changes: Iterable[Change]) -> list[list[str]]:
+def normalised(changes: Collection[Change]) -> list[list[str]]:
     """The changes without their order, their case, or how we learnt of them."""
-    return sorted([change.kind, change.argument.casefold()] for change in changes)
+    described = [[change.kind, change.argument.casefold()] for change in changes]
+    gone = (each for each in changes if isinstance(each, Supersede) and each.is_dropped)
+    return sorted([*described, *(["drop", each.column.casefold()] for each in gone)])
 
 
 def slug(name: str) -> str:

@@ -1,7 +1,7 @@
 """What can happen to the world. A move says what it did, or returns None if it cannot happen."""
 
 from tests.faults.moving.readers import QUERIES, query
-from tests.faults.moving.table import COLUMNS, FIRST, NEWCOMER
+from tests.faults.moving.table import COLUMNS, FIRST, NEWCOMER, SUCCESSOR
 
 MOVES = {}
 WEIGHTS = {}
@@ -82,6 +82,24 @@ def replace_column(world, chance):
     done = f"{world.schema[gone]} by {NEWCOMER}"
     world.alter(dict((NEWCOMER,) * 2 if e[0] == gone else e for e in world.schema.items()))
     return _noticed(world, chance, done)
+
+
+@move(0)
+def supersede(world, chance):
+    """No schema shows it, so people say it whenever they run `drift`."""
+    world.alter(world.schema | {SUCCESSOR: SUCCESSOR})
+    world.known_flags = ("--supersede", f"amount:{SUCCESSOR}")
+    return f"amount by {SUCCESSOR}"
+
+
+@move(0)
+def drop_superseded(world, chance):
+    """The old values are copied over first."""
+    if SUCCESSOR not in world.schema:
+        return None
+    others = {c: name for c, name in world.schema.items() if c not in ("amount", SUCCESSOR)}
+    world.alter(others | {"amount": SUCCESSOR})
+    return _noticed(world, chance, "amount")
 
 
 @move(9)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import duckdb
 
-from tests.faults.moving.table import COLUMNS, ROWS
+from tests.faults.moving.table import COLUMNS, ROWS, SUCCESSOR
 
 _CUSTOMERS = """
 create table raw.customers as
@@ -85,6 +85,10 @@ class Oracle:
 def _answers(schema, code, traps):
     """With `traps`, every name that the table lacks is there too, and holds only nulls."""
     columns = {name: (COLUMNS[column].type, COLUMNS[column].values) for column, name in schema}
+    if SUCCESSOR in dict(schema):
+        (kind, values, _), empty = COLUMNS[SUCCESSOR], [None] * (ROWS // 2)
+        columns["amount"] = (kind, [*values[: ROWS // 2], *empty])
+        columns[SUCCESSOR] = (kind, [*empty, *values[ROWS // 2 :]])
     for first, column in COLUMNS.items() if traps else ():
         for name in (first, *column.later_names):
             columns.setdefault(name, (column.type, [None] * ROWS))

@@ -88,7 +88,8 @@ class People:
 
     async def drift(self, *flags):
         """Flags that are refused, as after a revert, are left out the next time."""
-        if not await self.run("drift", self.world.company.table, *flags) and not flags:
+        stated = flags or self.world.known_flags
+        if not await self.run("drift", self.world.company.table, *stated) and not flags:
             await self._mend()
 
     async def retry(self, watch):

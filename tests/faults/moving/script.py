@@ -28,6 +28,14 @@ _ONLY_AT = {
     "retry": _NEED_A_RUN,
 }
 
+_SUPERSEDING_EVERY = 10
+_BESIDE_A_SUPERSESSION = {"drop-superseded": 25} | {
+    move: weight
+    for move, weight in (WEIGHTS | COMMANDS).items()
+    if move.endswith(("-push", "-merge", "-base", "-ticket", "-commit")) or move in COMMANDS
+}
+"""The other moves take one name for each column."""
+
 QUICK_SEED = 0
 QUICK = {
     1: [("rename", WAITING), ("force-push", WAITING)],
@@ -68,8 +76,11 @@ def script_of(seed, number):
     script = Script(seed, number, ())
     chance = script.chance("moves")
     moves = [Planned(_one_of(_OPENINGS, chance), BEFORE_START)]
+    weights = WEIGHTS | COMMANDS
+    if number % _SUPERSEDING_EVERY == 0:
+        moves, weights = [Planned("supersede", BEFORE_START)], _BESIDE_A_SUPERSESSION
     for _ in range(chance.randint(2, 4)):
-        move = _one_of(WEIGHTS | COMMANDS, chance)
+        move = _one_of(weights, chance)
         moment = chance.choice([*_ONLY_AT.get(move, MOMENTS), BETWEEN_REQUESTS])
         since = MERGE if move == "revert-merge" else chance.choice([START, MERGE])
         request = (since, chance.randint(1, _REQUESTS_AFTER[since]))

@@ -33,7 +33,10 @@ COLUMNS = {
 }
 NEWCOMER = "password_hash"
 """Takes the place of a column of its type, with which it has nothing else in common."""
+SUCCESSOR = "amount_new"
+"""A loader adds it, and from then on fills it in place of `amount`."""
 FIRST = {column: column for column in COLUMNS if column != NEWCOMER}
+COLUMNS[SUCCESSOR] = COLUMNS["amount"]._replace(later_names=())
 
 
 def column_once_called(name):

@@ -37,6 +37,8 @@ class World:
         self.history = []
         self.wishes = []
         """The commands that people mean to run next."""
+        self.known_flags = ()
+        """What people know of the table, and no schema shows."""
 
     @property
     def schema(self):
