@@ -66,8 +66,19 @@ class FillWatcher:
             return None, False
         is_over = now >= trigger.noticed_at + period
         watch = watch.replace(pairs=pairs, looks=watch.looks + 1)
-        if is_over or watch.is_count_due(trigger.noticed_at, now):
-            watch = await self._counted(watch, dataset)
+        if watch.is_count_due(trigger.noticed_at, trigger.noticed_at + period, now):
+            watch = await self._counted(watch.replace(asked_at=now), dataset)
+        try:
+            return await self._judge(trigger, watch, dataset, is_over=is_over)
+        except Exception:
+            # This is tried again soon, and must not query the warehouse each time.
+            await self._keep(trigger.replace(filling=watch))
+            raise
+
+    async def _judge(
+        self, trigger: PendingTrigger, watch: FillWatch, dataset: Dataset, *, is_over: bool
+    ) -> tuple[Launch | None, bool]:
+        pairs = watch.pairs
         counts = [*watch.counts, *await self._profiles(dataset, watch.columns, trigger.noticed_at)]
         verdicts = {each: judge_filling(each.old, each.new, counts) for each in pairs}
         found = list(takeovers(verdicts, counts))

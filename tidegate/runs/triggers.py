@@ -35,15 +35,18 @@ class FillWatch(Value):
     pairs: tuple[Lookalike, ...]
     counts: tuple[Counts, ...] = ()
     """What the warehouse has answered so far."""
+    asked_at: datetime | None = None
+    """When the warehouse was last asked, whether or not it answered."""
     looks: int = 0
 
     @property
     def columns(self) -> set[str]:
         return {name for each in self.pairs for name in (each.old, each.new)}
 
-    def is_count_due(self, since: datetime, now: datetime) -> bool:
+    def is_count_due(self, since: datetime, end: datetime, now: datetime) -> bool:
         """A count reads the whole table, so the pause grows to a quarter of the watch's age."""
-        return not self.counts or now - self.counts[-1].at >= (now - since) / 4
+        asked = self.asked_at
+        return asked is None or asked < end <= now or now - asked >= (now - since) / 4
 
 
 class PendingTrigger(Value):

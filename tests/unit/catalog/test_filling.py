@@ -145,6 +145,15 @@ def test_values_in_another_unit_are_left_to_a_person(median, is_doubted):
     assert bool(found.doubt) == is_doubted
 
 
+def test_a_week_of_watching_takes_few_counts_and_one_at_its_end():
+    watch, end, asked = FillWatch(version=2, pairs=()), START + timedelta(days=7), []
+    for now in (START + timedelta(minutes=30 * look) for look in range(7 * 48 + 1)):
+        if watch.is_count_due(START, end, now):
+            watch = watch.replace(asked_at=now)
+            asked.append(now)
+    assert (len(asked) <= 24, asked[-1]) == (True, end)
+
+
 def test_a_watch_is_kept_apart_and_is_not_begun_again():
     plain = PendingTrigger(dataset="urn", noticed_at=START, due_at=START)
     begun = plain.replace(filling=FillWatch(version=2, pairs=()))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tidegate.catalog.assets import by_asset
-from tidegate.core.changes import Rename, guesses_among
+from tidegate.core.changes import Rename, Supersede, guesses_among
 from tidegate.core.prose import Prose, paragraph
 from tidegate.core.wording import count
 from tidegate.drift.rules import DriftRun, unshown_in_words
@@ -36,7 +36,7 @@ class DriftPresenter(RunPresenter[DriftRun]):
     def rows(self) -> Rows:
         changes = [
             f"{change} (inferred: {change.inferred_because.rstrip('.')})"
-            if isinstance(change, Rename) and change.inferred_because
+            if isinstance(change, Rename | Supersede) and change.inferred_because
             else str(change)
             for change in self.run.changes
         ]
