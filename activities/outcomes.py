@@ -146,15 +146,17 @@ class OutcomeActivities(Activities):
         client, settings = self._resources.datahub, self._resources.settings.datahub
         direct = run.direct if isinstance(run, ChangeRun) else None
         urn = (direct.tables[0].new_urn if direct else None) or run.dataset.urn
+        if isinstance(run, DriftRun) and run.place and confirmed_move(run):
+            urn = run.place.new_urn or urn
+        unknown = Fact(fingerprint="", count=0, unknown="DataHub no longer had the dataset.")
+        nothing = dict.fromkeys(get_args(FactName), unknown)
         try:
-            return await read_fingerprint(client, settings, urn, columns_of(run))
+            found = await read_fingerprint(client, settings, urn, columns_of(run))
         except SetupError:
             raise
         except BadInput:
-            unknown = Fact(fingerprint="", count=0, unknown="DataHub no longer had the dataset.")
-            return CatalogFingerprint(
-                dataset=run.dataset.urn, by_name=dict.fromkeys(get_args(FactName), unknown)
-            )
+            return CatalogFingerprint(dataset=run.dataset.urn, by_name=nothing)
+        return found.replace(by_name=nothing) if found.deleted else found
 
     async def _chain(self, run: Run) -> tuple[AuditEntry, ...]:
         """The audit entries, or none if the store lost or altered any: DataHub vouches for them."""
