@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from starter.cli.choices import Fills, Removals, choose
 from starter.cli.output import note, print_result
 from starter.cli.shared import (
     AsJson,
@@ -33,6 +34,8 @@ def drift(
     drop: Drops = None,
     retype: Retypes = None,
     supersede: Supersessions = None,
+    fill: Fills = None,
+    remove: Removals = None,
     move: Moves = None,
     wait: Wait = False,
     user: AsUser = None,
@@ -43,15 +46,21 @@ def drift(
     Without flags, the change is read from the dataset's schema versions in DataHub.
     """
     from starter.cli.views.run import report_launch
+    from starter.client.choices import parse_choices
     from starter.client.launch import Launch, after_handing_over, detect_drift, launch
+    from starter.client.senders import identify_sender
     from tidegate.core.changes import parse_changes, parse_move
 
     stated = parse_changes(rename or (), drop or (), retype or (), (), supersede or ())
     moved = parse_move(move or ())
+    choices = parse_choices(fill or (), remove or (), stated)
 
     async def start(client: "RunClient") -> None:
+        sender = await identify_sender(client, user) if choices else None
         found = await detect_drift(client, dataset, stated, principal(client.settings, user), moved)
         if found.caused_by:
+            if choices:
+                note("No choice was made: this drop has no drift run.", "yellow")
             await report_launch(client, Launch(found.caused_by, False), wait=wait, as_json=as_json)
             return
         if found.request is None:
@@ -62,8 +71,10 @@ def drift(
         if found.caveat:
             note(found.caveat, "yellow")
         launched = await launch(client, found.request)
-        if wait and launched.is_new:
+        if (wait or sender) and launched.is_new:
             launched = await after_handing_over(client, launched)
+        if sender:
+            await choose(client, launched.run_id, choices, sender, wait=wait, as_json=as_json)
         # A run that cannot tell what was renamed ends at once, with the choices.
         await report_launch(
             client, launched, wait=wait or bool(found.request.ambiguities), as_json=as_json

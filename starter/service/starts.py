@@ -6,8 +6,17 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from starter.client.launch import Launch, answer_incident, detect_drift, launch, propose, retire
-from starter.client.senders import StoreProof
+from starter.client.choices import parse_choices, send_choices
+from starter.client.launch import (
+    Launch,
+    after_handing_over,
+    answer_incident,
+    detect_drift,
+    launch,
+    propose,
+    retire,
+)
+from starter.client.senders import Sender, StoreProof
 from starter.service.backend import Rights, TheClient
 from starter.service.bodies import Body, Line
 from starter.service.callers import TheCaller
@@ -42,6 +51,13 @@ class Drift(Subject):
     move: Line | None = None
 
 
+class ChosenDrift(Drift):
+    """The same, with what becomes of the dropped columns."""
+
+    fill: Lines = ()
+    remove: Lines = ()
+
+
 class Proposal(Drift):
     """Changes that are proposed, and what to measure in the warehouse."""
 
@@ -67,6 +83,8 @@ class Started(BaseModel):
     run_id: str | None = None
     started: bool = False
     summary: str
+    refusal: str | None = Field(default=None, exclude_if=lambda refusal: refusal is None)
+    """Why the run did not take a choice for a dropped column."""
 
 
 def outcome_of(launched: Launch, caveat: str | None = None) -> Started:
@@ -78,16 +96,27 @@ def outcome_of(launched: Launch, caveat: str | None = None) -> Started:
 
 
 @router.post("/drift")
-async def start_drift(body: Drift, client: TheClient, caller: TheCaller) -> Started:
+async def start_drift(body: ChosenDrift, client: TheClient, caller: TheCaller) -> Started:
     """Repair the stated changes, or else those of the latest breaking schema version."""
     stated = parse_changes(body.rename, body.drop, body.retype, (), body.supersede)
     move = parse_move([body.move] if body.move else ())
+    choices = parse_choices(body.fill, body.remove, stated)
     found = await detect_drift(client, body.dataset, stated, caller.urn, move)
     if found.caused_by:
         return outcome_of(Launch(found.caused_by, is_new=False))
     if found.request is None:
         return Started(summary=f"DataHub shows no breaking change to {found.dataset.table}.")
-    return outcome_of(await launch(client, found.request), found.caveat)
+    launched = await launch(client, found.request)
+    if not choices:
+        return outcome_of(launched, found.caveat)
+    launched = await after_handing_over(client, launched) if launched.is_new else launched
+    sender = Sender(caller.urn, StoreProof(client.store, caller.via))
+    refusals, is_judged = await send_choices(client, launched.run_id, choices, sender, wait=False)
+    outcome = outcome_of(launched, found.caveat)
+    outcome.refusal = " ".join(refusals) or None
+    result = "refused" if refusals else "accepted" if is_judged else "queued"
+    outcome.summary += f" The choice is {result}."
+    return outcome
 
 
 @router.post("/change")

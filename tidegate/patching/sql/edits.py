@@ -246,8 +246,8 @@ class Editor:
         if len(join.args["using"]) > 1 or changes[0] is changes[1]:
             return None
         for side, change in zip(sides, changes, strict=True):
-            value = change and change.fill_tree
-            if value and not keeps_its_value(self._analysis, side, value):
+            fill = change.fill_tree if change else None
+            if fill and not keeps_its_value(self._analysis, side, fill):
                 return None
         tokens, speller = self._statement.tokens, self._speller
         at = next(index for index, token in enumerate(tokens) if token.start == span[0])
