@@ -1,6 +1,7 @@
 """Renders templates with the changed table marked, under its old schema or its new."""
 
 import copy
+import re
 from collections.abc import Mapping
 from typing import Self
 
@@ -9,7 +10,7 @@ from tidegate.code.dbt.lookup import TableLookup, TableResolver
 from tidegate.code.dbt.manifest import JinjaBlock
 from tidegate.code.dbt.relations import DbtRelation
 from tidegate.code.dbt.render import Renderer, Rendering, Template, assumed_columns
-from tidegate.code.dbt.traced import Excerpt
+from tidegate.code.dbt.traced import Excerpt, plain
 from tidegate.code.dbt.variants import Answers
 from tidegate.code.sql.schemas import columns_of
 from tidegate.core.changes import Loss, Rename, Retype, Supersede
@@ -36,6 +37,25 @@ class ChangeRenderer(Renderer):
             self.old_columns = produced
             schemas = {**request.schemas, request.table: dict(self.old_columns)}
             self.engine = SqlPatcher(request.replace(schemas=schemas), self._columns_of)
+
+    def render(self, template: Template, forced: Answers) -> Rendering:
+        """Render under the old schema, which has a successor only if the template reads that."""
+        rendering = super().render(template, forced)
+        if not (rendering.effects.inspected and self.request.supersessions):
+            return rendering
+        texts = [plain(each) for each in rendering.statements]
+        missed = set().union(*map(self.engine.unresolved_names, texts))
+        known = [
+            each.new_name
+            for each in self.request.supersessions
+            if each.new_name.lower() in missed or any(_merges(text, each) for text in texts)
+        ]
+
+        def listed(relation: DbtRelation, expected: list[str]) -> Columns:
+            successors = dict.fromkeys(known if relation.is_target else (), "text")
+            return {**self._listed_columns(relation, expected), **self._as_stored(successors)}
+
+        return self._render(template, forced, listed, {}) if known else rendering
 
     def render_after(self, template: Template, forced: Answers) -> Rendering:
         """Render under the new schema, with the edited macros."""
@@ -138,6 +158,11 @@ class ChangeRenderer(Renderer):
         return (
             self.engine.output_columns(sql) if any(map(self.engine.is_target, starred)) else names
         )
+
+
+def _merges(sql: str, change: Supersede) -> bool:
+    old, new = (rf"(?<!\w){re.escape(name)}(?!\w)" for name in (change.column, change.new_name))
+    return bool(re.search(rf"(?i)coalesce\([^()]*({new}[^()]*{old}|{old}[^()]*{new})", sql))
 
 
 def _without(unwanted: list[str], names: list[str]) -> list[str]:
