@@ -5,6 +5,7 @@ import pytest
 from tests.support.world import BEFORE, eventually
 
 pytestmark = pytest.mark.slow
+MART = "models/mart.sql"
 DROPPED = {name: kind for name, kind in BEFORE.items() if name != "amount"}
 
 
@@ -13,15 +14,26 @@ def choose(world, *flags, user=None):
     return world.tidegate("drift", world.urn, "--drop", "amount", *flags, *who, "--wait", "--json")
 
 
-def on_the_branch(world, repository, run):
-    return world.gitea.read(repository, "report.sql", run["pull_requests"][0]["branch"]).decode()
+def dbt_project(world, clause=""):
+    schema, table = world.report.split("from ")[1].split()[0].split(".")[-2:]
+    source = f"{{{{ source('{schema}', '{table}') }}}}"
+    columns = "    columns:\n    - name: id\n    - name: amount\n      tests: [not_null]\n"
+    return {
+        "dbt_project.yml": "name: shop\n",
+        "models/s.yml": f"sources:\n- name: {schema}\n  tables:\n  - name: {table}\n{columns}",
+        "models/stg.sql": f"select id, amount from {source}\n",
+        MART: f"select id, amount from {{{{ ref('stg') }}}}{clause}\n",
+    }
+
+
+def on_the_branch(world, repository, run, path):
+    return world.gitea.read(repository, path, run["pull_requests"][0]["branch"]).decode()
 
 
 def test_a_choice_is_offered_changed_merged_and_recorded(world, jira):
-    passed_on = world.report.partition("where")[0]
-    repository = world.repository({"report.sql": passed_on})
+    repository = world.repository(dbt_project(world))
     run = world.drift(columns=DROPPED)
-    assert (run["pull_requests"], run["open_findings"]) == ([], 1)
+    assert (run["pull_requests"], run["open_findings"]) == ([], 2)
     assert [each["way"] for each in run["offers"] if each["command"]] == ["remove", "null", "value"]
     shown = world.tidegate("show", world.run_id, "--diff").stdout
     for text in (shown, str(jira.tickets()[0].description)):
@@ -32,12 +44,13 @@ def test_a_choice_is_offered_changed_merged_and_recorded(world, jira):
     assert "does not fit" in choose(world, "--fill", "amount:'none'").json["refusal"]
     removed = choose(world, "--remove", "amount").json
     assert removed["run_id"] == world.run_id
-    assert "amount" not in on_the_branch(world, repository, removed)
+    assert "amount" not in on_the_branch(world, repository, removed, MART)
     assert world.decide("approve", "--as", world.owner)["accepted"]
 
     filled = choose(world, "--fill", "amount:0").json
     assert (filled["approval"], len(filled["pull_requests"])) == (None, 1)
-    assert "cast(0 as numeric) as amount" in on_the_branch(world, repository, filled)
+    assert "cast(0 as numeric)" in on_the_branch(world, repository, filled, "models/stg.sql")
+    assert "amount" in on_the_branch(world, repository, filled, MART)
     said = "chose to fill amount with 0"
     eventually(lambda: said in world.gitea.pull_requests(repository)[0]["body"])
     assert world.decide("approve", "--as", world.owner)["accepted"]
@@ -49,15 +62,15 @@ def test_a_choice_is_offered_changed_merged_and_recorded(world, jira):
 
 
 def test_removal_waits_until_the_column_is_only_passed_on(world):
-    repository = world.repository()
+    repository = world.repository(dbt_project(world, " where amount > 0"))
     world.drift(columns=DROPPED)
     assert "A filter" in choose(world, "--remove", "amount").json["refusal"]
 
-    world.gitea.commit(repository, {"report.sql": world.report.partition("where")[0]})
+    world.gitea.commit(repository, {MART: dbt_project(world)[MART]})
     world.until(lambda run: run["offers"][0]["command"])
     choose(world, "--remove", "amount")
     world.decide("approve")
     world.gitea.merge(repository, 1)
 
     assert world.ended()["state"] == "completed"
-    assert b"amount" not in world.gitea.read(repository, "report.sql")
+    assert b"amount" not in world.gitea.read(repository, MART)
