@@ -8,11 +8,11 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from tidegate.checking.consumers import consumer_with
-from tidegate.checking.queries.retypes import fails_somewhere
 from tidegate.checking.results import ChangedTable, ConsumerFile
 from tidegate.code.edits import line_of
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.index import ProjectIndex
+from tidegate.code.sql.retypes import fails_somewhere
 from tidegate.code.words import Words, words_in
 from tidegate.core.changes import Change, Drop, Redefine, Retype
 from tidegate.core.findings import Certainty, FindingKind

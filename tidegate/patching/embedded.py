@@ -22,7 +22,7 @@ from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import TAKES_ALL_COLUMNS, PatchRequest, changed_columns
-from tidegate.patching.patcher import FileResult
+from tidegate.patching.patcher import FileResult, PassedOn
 from tidegate.patching.sql import SqlPatcher
 from tidegate.patching.sql.edits import Candidate
 
@@ -61,6 +61,7 @@ class EmbeddedSqlAnalysis:
     assumes_values: bool = False
     unknown_statements: tuple[int, ...] = ()
     """Where whole statements enter that are only known at run time."""
+    passed_on: tuple[PassedOn, ...] = ()
 
 
 class EmbeddedSqlAnalyzer:
@@ -88,6 +89,11 @@ class EmbeddedSqlAnalyzer:
             tuple(self._problems(masked, outcome)),
             assumes_values=masked.assumes_values,
             unknown_statements=tuple(masked.statements),
+            passed_on=tuple(
+                replace(each, offset=_locate(masked, each.offset))
+                for each in outcome.passed_on
+                if MASK not in each.relation
+            ),
         )
         if masked.guessed and self._is_worse_if_target(chars, outcome):
             problem = self.unknown_table([*masked.fitting, *masked.guessed][0])
@@ -186,6 +192,7 @@ def repair(
         result,
         reads_table=bool(result.problems) or any(each.reads_table for each in analyses),
         builds=tuple(dict.fromkeys(name for each in analyses for name in each.builds)),
+        passed_on=tuple(column for each in analyses for column in each.passed_on),
     )
 
 

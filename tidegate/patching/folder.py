@@ -17,6 +17,7 @@ from tidegate.core.errors import BadInput, Conflict, SetupError
 from tidegate.core.table_name import TableName
 from tidegate.patching.dataform import DataformPatcher
 from tidegate.patching.dbt.patcher import DbtPatcher
+from tidegate.patching.downstream import Downstream, Passing
 from tidegate.patching.file_patches import created, file_patch, unreadable
 from tidegate.patching.lookml.patcher import LookmlPatcher
 from tidegate.patching.model import FilePatch, Note, PatchReport, PatchRequest, table_name
@@ -45,6 +46,7 @@ class Found:
     affected: set[str] = field(default_factory=set)
     notes: list[Note] = field(default_factory=list)
     searched: int = 0
+    passing: list[Passing] = field(default_factory=list)
 
     def extend(self, other: "Found") -> None:
         self.files += other.files
@@ -53,6 +55,7 @@ class Found:
         self.affected |= other.affected
         self.notes += other.notes
         self.searched += other.searched
+        self.passing += other.passing
 
 
 class ProjectPatcher:
@@ -66,6 +69,7 @@ class ProjectPatcher:
         table: FoundTable | None = None,
     ) -> None:
         table = table or index.find(request.table)
+        self._index, self._request, self._only = index, request, only
         self._files, self._table = index.files, table.name.table
         in_catalog = [TableName.parse(each).folded() for each in request.other_names]
 
@@ -89,11 +93,22 @@ class ProjectPatcher:
 
     def report(self, *, may_fork: bool = False) -> PatchReport:
         """What the change does to each file. The remarks cost more, and are left out."""
+        return self.downstream(may_fork=may_fork).added_to(*self._of_readers(may_fork))
+
+    def downstream(self, *, may_fork: bool = False) -> Downstream:
+        """Judges the code that a widened column reaches through other relations."""
+
+        def search(request: PatchRequest, table: FoundTable) -> tuple[PatchReport, list[Passing]]:
+            return ProjectPatcher(self._index, request, self._only, table)._of_readers(may_fork)
+
+        return Downstream(self._index, self._request, search)
+
+    def _of_readers(self, may_fork: bool) -> tuple[PatchReport, list[Passing]]:
         report = ReportBuilder(self._files, self._table)
         batches = self._batches() if may_fork else [list(self.patchers)]
         for found in on_two_cores(self._search, batches):
             report.found.extend(found)
-        return report.build()
+        return report.build(), report.found.passing
 
     def _batches(self) -> list[list[Path]]:
         """The files in groups that do not bear on each other. Python's modules, for one, do."""
@@ -163,6 +178,7 @@ class ReportBuilder:
         """Record the result for a file that has been read."""
         path = self.source.path(file.location)
         self.count(path, result)
+        self.found.passing += [(file.location, each) for each in result.passed_on]
         if not result.is_clear:
             self.found.files.append(file_patch(path, file, result))
             for new, text in result.creates if self.found.files[-1].status == "patched" else ():

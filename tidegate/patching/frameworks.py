@@ -92,7 +92,8 @@ class FrameworkSql:
             result = replace(result, problems=(*result.problems, *hidden), reads_table=True)
         if result.reads_table and model.name.table and not has_hole(model.name.table):
             name = model.name[-1] if has_hole(str(model.name)) else str(model.name)
-            result = replace(result, builds=(name, *result.builds))
+            passed = (replace(each, relation=each.relation or name) for each in result.passed_on)
+            result = replace(result, builds=(name, *result.builds), passed_on=tuple(passed))
         return result
 
     def in_header(self, uses: Iterable[tuple[int, str]]) -> FileResult:

@@ -8,6 +8,17 @@ from typing import Literal, Protocol, Self
 from tidegate.code.edits import Splice
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
+from tidegate.core.changes import Retype
+
+
+@dataclass(frozen=True)
+class PassedOn:
+    """A column of a statement's result that is wider than it was."""
+
+    relation: str
+    """What the statement creates; empty for a bare query."""
+    change: Retype
+    offset: int
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,7 @@ class FileResult:
     """Places that cannot be decided, and that nothing ties to the table. They hold nothing up."""
     creates: tuple[tuple[Path, str], ...] = ()
     """The new files that its splices rely on, each with its text."""
+    passed_on: tuple[PassedOn, ...] = ()
 
     @property
     def is_clear(self) -> bool:
@@ -46,6 +58,7 @@ class FileResult:
             broad=any(part.broad for part in edited),
             reads_table=any(part.reads_table for part in parts),
             builds=tuple(dict.fromkeys(name for part in parts for name in part.builds)),
+            passed_on=tuple(each for part in parts for each in part.passed_on),
             notes=tuple(dict.fromkeys(each for part in parts for each in part.notes)),
             creates=tuple(dict.fromkeys(each for part in parts for each in part.creates)),
         )

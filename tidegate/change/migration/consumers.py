@@ -83,6 +83,8 @@ def pin(checkout: Checkout, file: SourceFile) -> FileResult:
 def migrate(checkout: Checkout, file: SourceFile) -> FileResult:
     """Read the new columns under the old names, in a way that holds with or without the old."""
     result = checkout.on_migration.patch(file)
+    further = checkout.on_migration.downstream().problems_of(file.location, result.passed_on)
+    result = replace(result, problems=(*result.problems, *further))
     if uses := list(_semantic_uses(checkout, file)):
         # The patcher edits those of a source or a seed itself, and waits for a model to change.
         done = {line_of(file.text, each.start) for each in result.splices}

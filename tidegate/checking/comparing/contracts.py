@@ -7,12 +7,12 @@ from tidegate.checking.comparing.compared import Compared
 from tidegate.checking.comparing.outcomes import DefinitionOutcome
 from tidegate.checking.definitions.entries import Entry, entry_of
 from tidegate.checking.definitions.model import Definition
-from tidegate.checking.queries.retypes import family_of
 from tidegate.checking.queries.shapes import Shape
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.yaml_nodes import Node, child, span_of
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import read_type, rules_to_try
+from tidegate.code.sql.retypes import family_of
 from tidegate.core.changes import Retype
 from tidegate.core.findings import FindingKind
 

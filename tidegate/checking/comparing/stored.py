@@ -12,11 +12,11 @@ from tidegate.checking.comparing.outcomes import DefinitionOutcome
 from tidegate.checking.definitions.model import Definition
 from tidegate.checking.definitions.storage import Storage
 from tidegate.checking.queries.differences import compare
-from tidegate.checking.queries.retypes import family_of
 from tidegate.checking.queries.shapes import Shape
 from tidegate.code.dbt.manifest import without_comments
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import read_type, rules_to_try
+from tidegate.code.sql.retypes import family_of
 from tidegate.code.words import Words
 from tidegate.core.changes import Change, Drop, Redefine, Rename, Retype
 from tidegate.core.findings import Certainty, FindingKind

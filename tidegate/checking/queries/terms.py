@@ -25,15 +25,12 @@ from tidegate.code.sql.relations import (
     Source,
     Unplaced,
 )
+from tidegate.code.sql.retypes import typed_by
 from tidegate.code.sql.sources import ATTACHED
 
 _CONSTANT_PARTS = (exp.Literal, exp.Null, exp.Boolean, exp.Cast, exp.DataType, exp.DataTypeParam)
 _SPELLED = (exp.Column, exp.Literal, exp.Var, exp.Anonymous, exp.Boolean, exp.Identifier)
 # These give one of the values of their first argument, and so have its type.
-_KEEP_THE_TYPE = (
-    *(exp.Min, exp.Max, exp.AnyValue, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue),
-    *(exp.Window, exp.Filter, exp.IgnoreNulls, exp.Paren),
-)
 _GIVE_TEXT = (exp.MD5, exp.Lower, exp.Upper)
 CASE_SENSITIVE = (
     *(exp.RawString, exp.National, exp.ByteString, exp.UnicodeString, exp.Heredoc, exp.JSONPath),
@@ -262,12 +259,6 @@ class ColumnTerms(ABC):
             return None
         is_back = former.type == type_name(cast.args["to"]) if former.type else self._trusts_casts
         return former if is_back else None
-
-
-def typed_by(node: exp.Expr) -> exp.Expr | None:
-    """The argument whose type an expression has, as MAX has that of its column."""
-    is_same = isinstance(node, _KEEP_THE_TYPE) and not node.expressions
-    return node.this if is_same and not isinstance(node.this, exp.Identifier) else None
 
 
 def _is_plain_cast(node: exp.Expr) -> bool:

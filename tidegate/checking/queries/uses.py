@@ -7,12 +7,12 @@ from sqlglot import exp
 
 from tidegate.checking.definitions.model import Query
 from tidegate.checking.queries.differences import UNNAMED_TYPE
-from tidegate.checking.queries.retypes import judge_pairing, judge_use
 from tidegate.checking.queries.rows import Terms
 from tidegate.checking.queries.shapes import Shape, ShapeColumn
 from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import Analysis, Reference, start_of
 from tidegate.code.sql.relations import Column, Combined
+from tidegate.code.sql.retypes import judge_pairing, judge_use
 from tidegate.core.findings import Certainty, FindingKind
 
 _AFTER_A_RETYPE = {

@@ -38,10 +38,14 @@ class DeclaredColumns:
         names = (f"source.{e.name}.{source_name}.{table_name}" for e in self._project.packages)
         return next(filter(None, map(self._catalogued, names)), None)
 
-    def _contract(self, node: "DbtNode") -> dict[str, str] | None:
+    def has_contract(self, node: "DbtNode") -> bool:
+        """Whether dbt enforces the node's contract."""
         contract = as_mapping(self._manifest.config(node, "contract", inline={}))
         inline = re.search(r"contract\W+enforced\W+(\w+)", node.code)
-        if not (inline[1].lower() == "true" if inline else contract.get("enforced") is True):
+        return inline[1].lower() == "true" if inline else contract.get("enforced") is True
+
+    def _contract(self, node: "DbtNode") -> dict[str, str] | None:
+        if not self.has_contract(node):
             return None
         version = self._manifest.version_of(node)
         entry = node.package.entry("models", version.model if version else node.name)

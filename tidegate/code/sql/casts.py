@@ -38,7 +38,7 @@ def casts_alike(old: exp.DataType | None, new: exp.DataType | None, cast: exp.Da
         return True  # the last two change only the range, so a value even prints the same
     if old.this.name in _INTEGER_DIGITS and new.this.name in _VARYING_TEXT:
         return cast.this.name in (*_INTEGER_DIGITS, *_FRACTIONAL)
-    return _holds_every_number(old, new) and cast.this.name in _FRACTIONAL
+    return holds_every_number(old, new) and cast.this.name in _FRACTIONAL
 
 
 def casts_back_exactly(old: exp.DataType | None, new: exp.DataType | None) -> bool:
@@ -65,15 +65,15 @@ def _is_same(one: exp.DataType, other: exp.DataType) -> bool:
     return one == other or (both_text and _parameters(one) == _parameters(other))
 
 
-def _holds_every_number(old: exp.DataType, new: exp.DataType) -> bool:
+def holds_every_number(old: exp.DataType, new: exp.DataType) -> bool:
     """Whether `new` holds each number of the type `old` exactly."""
-    was, now = _digits(old), _digits(new)
+    was, now = digits_of(old), digits_of(new)
     if was and new.this.name == "DOUBLE":
         return was[0] <= _DIGITS_OF_A_DOUBLE and not was[1]
     return bool(was and now and was[0] <= now[0] and was[1] <= now[1])
 
 
-def _digits(kind: exp.DataType) -> tuple[int, int] | None:
+def digits_of(kind: exp.DataType) -> tuple[int, int] | None:
     """How many digits an exact number has before and after its point."""
     if kind.this.name in _INTEGER_DIGITS:
         return _INTEGER_DIGITS[kind.this.name], 0

@@ -13,8 +13,9 @@ from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import Role
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.references import find_references
+from tidegate.code.sql.widenings import widening_of
 from tidegate.code.words import Words
-from tidegate.core.changes import Retype
+from tidegate.core.changes import Change, Retype
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.spelt_uses import without_sql_comments
@@ -38,7 +39,9 @@ class ChangedModel:
     @cached_property
     def has_changed(self) -> bool:
         """Whether it no longer builds the old columns. Until then, its YAML is right as it is."""
-        if self._node.kind == "seed":
+        if self._node.kind == "seed" or (
+            self._changes and all(map(self._has_widened, self._changes))
+        ):
             return True
         if built := self._renderer.columns_built_by(self._node.name):
             return not any(map(self._columns.occur_in, built))
@@ -50,6 +53,13 @@ class ChangedModel:
         named = self._renderer.columns_named_by(self._node.name)
         is_left_out = any(map(self._columns.occur_in, _LEFT_OUT.findall(code)))
         return is_left_out and not any(map(self._columns.occur_in, named))
+
+    def _has_widened(self, change: Change) -> bool:
+        """An old type shows that the change was observed. It needs no edit of the model's SQL."""
+        rules = rules_to_try(self._renderer.request.dialect)[0]
+        return isinstance(change, Retype) and bool(
+            widening_of(change.old_type, change.new_type, rules)
+        )
 
     @property
     def still_builds(self) -> list[str]:

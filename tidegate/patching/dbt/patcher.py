@@ -28,6 +28,7 @@ from tidegate.patching.dbt.properties import PropertiesPatch
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.snapshots import patch_snapshot
 from tidegate.patching.dbt.template import TemplatePatch
+from tidegate.patching.dbt.widened import with_wider_outputs
 from tidegate.patching.dbt.yaml_edits import MOCKS_OLD_COLUMN, patch_header, patch_mock_query
 from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.other_names import under_name
@@ -233,7 +234,7 @@ class _Project:
         node = self._lookup.manifest.nodes.get(model.name)
         if result.reads_table and node and kind in ("model", "snapshot"):
             alias = patch.renderings[0].config.get("alias") or self._lookup.manifest.alias(node)
-            return replace(result, builds=(alias,))
+            return with_wider_outputs(replace(result, builds=(alias,)), patch.before, node)
         return result
 
     def _properties(self, location: Path, text: str, package: Package) -> FileResult:

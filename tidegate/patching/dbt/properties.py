@@ -29,6 +29,7 @@ from tidegate.patching.dbt.changed_model import USES_OWN_TABLE, ChangedModel
 from tidegate.patching.dbt.moved_tests import move_tests
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.seed_types import inherited_types
+from tidegate.patching.dbt.widened import must_list
 from tidegate.patching.dbt.yaml_edits import (
     METHOD,
     YamlEdits,
@@ -208,6 +209,7 @@ class PropertiesPatch:
         data_type = child(column, "data_type")
         for each in (each for each in self._changes if isinstance(each, Retype)):
             is_stale = text_of(data_type).lower() != each.new_type.lower()
+            is_stale &= bool(new_name) or must_list(each, text_of(data_type), self._renderer)
             if data_type and is_stale and each.column.lower() == use.text.lower():
                 self._edits.replace(data_type, each.new_type)
 

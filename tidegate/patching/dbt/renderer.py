@@ -31,12 +31,14 @@ class ChangeRenderer(Renderer):
         """How macros read after the change, where that differs."""
         self._shares_columns = False
         self._named: dict[str, set[str]] = {}
-        self.engine = SqlPatcher(request, self._columns_of)
+        self.engine = SqlPatcher(request, self._columns_of, is_model=True)
         self.old_columns: Columns | None = columns_of(request.table, request.schemas)
         if self.old_columns is None and (produced := self._produced_columns()):
             self.old_columns = produced
             schemas = {**request.schemas, request.table: dict(self.old_columns)}
-            self.engine = SqlPatcher(request.replace(schemas=schemas), self._columns_of)
+            self.engine = SqlPatcher(
+                request.replace(schemas=schemas), self._columns_of, is_model=True
+            )
 
     def render(self, template: Template, forced: Answers) -> Rendering:
         """Render under the old schema, which has a successor only if the template reads that."""

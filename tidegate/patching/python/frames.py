@@ -16,6 +16,7 @@ from tidegate.code.python.syntax import ParsedModule
 from tidegate.code.python.values import DictValue, Text, Values, texts_in, union
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.schemas import columns_of
+from tidegate.code.sql.widenings import Way, widening_of
 from tidegate.code.words import Words, cased_like
 from tidegate.core.changes import Change, Loss, Rename, Retype, Supersede
 from tidegate.core.findings import FindingKind
@@ -292,7 +293,18 @@ class FramePatcher:
         makes = re.search(_MAKES_A_COLUMN.format(re.escape(column)), self._syntax.source, re.I)
         return not makes and bool(self._mentions(Words([column])))
 
+    def _only_adds_range(self, change: Retype) -> bool:
+        """Whether the frame gets the same kind of values, and no code here casts any."""
+        old = change.old_type or self._schema.get(change.column)
+        wider = widening_of(old, change.new_type, rules_to_try(self._request.dialect)[0])
+        may_cast = re.search(
+            r"astype|cast|dtype|to_sql|saveAsTable|insertInto", self._syntax.source
+        )
+        return bool(wider and wider.way is Way.RANGE and not may_cast)
+
     def _uses(self, load: FrameLoad, change: Change) -> Iterator[Problem]:
+        if isinstance(change, Retype) and self._only_adds_range(change):
+            return
         name = change.column.rpartition(".")[2]
         cast = rf"(?i)^(?=.*\b(astype|cast)\().*\b{re.escape(name)}\b"
         if isinstance(change, Retype) and any(

@@ -16,6 +16,7 @@ from tidegate.code.sql.queries import resolve_into, resolve_query
 from tidegate.code.sql.relations import FIXED, Column, Relation
 from tidegate.code.sql.schemas import Lookup, Tables, among_unknown, schema_lookup, unlisted
 from tidegate.code.sql.script import Statement
+from tidegate.code.sql.widenings import Widening, widening
 from tidegate.core.changes import Change, Loss, Rename, Retype, Supersede
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.findings import FindingKind
@@ -45,6 +46,8 @@ class ColumnChange:
     retyped: bool = False
     old_type: str | None = None
     new_type: str | None = None
+    widening: Widening | None = None
+    """Set if the new type is wider. Then only the uses that can notice count."""
     fields: tuple[tuple[str, ...], ...] = ()
     """Paths of the nested fields that change, where the column itself stays."""
     field_names: dict[tuple[str, ...], str] = field(default_factory=dict)
@@ -83,6 +86,9 @@ Applied = frozenset[ColumnChange]
 
 class ChangedTables(Tables):
     """The tables of a request, with the changed one as the target, after the `applied` changes."""
+
+    is_model = False
+    """Whether a query's result is a table, whose readers are judged in turn."""
 
     def __init__(self, request: PatchRequest, rules: Rules, lookup: Lookup | None) -> None:
         if not TableName.parse(request.table).table:
@@ -192,7 +198,8 @@ class ChangedTables(Tables):
             column = column._replace(value=column.value + change.mark)
         if applied and change.retired:
             return column._replace(former=change.old_name.lower(), gone=True)
-        if applied and (change.successor or change.retyped or change.fields):
+        is_altered = change.retyped and not change.widening
+        if applied and (change.successor or is_altered or change.fields):
             column = column._replace(value=column.value + RETYPED)
         if applied and (change.renamed or change.dropped):
             name = self.rules.catalog_key(change.new_name)
@@ -223,6 +230,7 @@ class ChangedTables(Tables):
                 column.new_type = change.new_type
                 old, new = (read_type(t, self.rules) for t in (column.old_type, column.new_type))
                 column.retyped = old is None or old != new
+                column.widening = widening(old, new, self.rules)
             elif self.rules.catalog_key(change.new_name) != self.rules.catalog_key(name):
                 column.new_name = change.new_name
         for column in gathered.values():

@@ -17,6 +17,7 @@ from tidegate.patching.sql.changed_table import ColumnChange, PatchAnalysis, cha
 from tidegate.patching.sql.filled import keeps_its_value, may_stand_in
 from tidegate.patching.sql.spelling import Speller
 from tidegate.patching.sql.stars import StarEditor
+from tidegate.patching.sql.widened import Widened
 
 _ENDS_A_PROJECTION = (TokenType.COMMA, TokenType.FROM, TokenType.INTO, TokenType.R_PAREN)
 
@@ -77,6 +78,7 @@ class Editor:
             if renamed := self._analysis.renamed_fields.get(reference):
                 splices += self._field(*renamed)
         splices += list(self._keep_implicit_names(splices))
+        splices += Widened(self._statement, self._analysis.catalog).casts()
         if splices and self._note:
             last = _in_order(splices)[-1]
             splices[splices.index(last)] = Splice(last.start, last.end, last.text + self._note)

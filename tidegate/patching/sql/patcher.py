@@ -23,7 +23,7 @@ from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.core.value import digest_of
 from tidegate.patching.model import PatchRequest
-from tidegate.patching.patcher import FileResult
+from tidegate.patching.patcher import FileResult, PassedOn
 from tidegate.patching.sql.baseline import (
     Namespace,
     baseline,
@@ -39,6 +39,7 @@ from tidegate.patching.sql.changed_table import (
 )
 from tidegate.patching.sql.edits import Candidate, Editor
 from tidegate.patching.sql.proof import METHOD, breakage, disprove, explain
+from tidegate.patching.sql.widened import Widened
 
 _STRATEGIES = (Editor.at_each_use, Editor.at_first_stars, Editor.at_the_table)
 _ENDS_A_STRING = re.compile(r"['\\]|\$\w*\$")
@@ -56,6 +57,7 @@ class _Analysed:
     breakage: Problem | None = None
     is_unread: bool = False
     """It names the table and cannot be parsed."""
+    passed_on: Sequence[PassedOn] = ()
 
 
 class SqlPatcher:
@@ -66,12 +68,18 @@ class SqlPatcher:
     """
 
     def __init__(
-        self, request: PatchRequest, lookup: Lookup | None = None, neighbours: Iterable[str] = ()
+        self,
+        request: PatchRequest,
+        lookup: Lookup | None = None,
+        neighbours: Iterable[str] = (),
+        *,
+        is_model: bool = False,
     ) -> None:
         self._request = request
         self._neighbours = neighbours
         self._dialects = rules_to_try(request.dialect)
         self._catalog = ChangedTables(request, self._dialects[0], lookup)
+        self._catalog.is_model = is_model
         # Callers ask several questions about one text in a row.
         self._read = lru_cache(maxsize=4)(self._analyse_text)
 
@@ -104,6 +112,7 @@ class SqlPatcher:
             problems=tuple(sorted(dict.fromkeys(problems), key=lambda problem: problem.offset)),
             reads_table=bool(readers or problems) or any(each.is_unread for each in readings),
             builds=tuple(dict.fromkeys(builds)),
+            passed_on=tuple(each for reading in readings for each in reading.passed_on),
         )
 
     def remembered_patch(self, text: str) -> FileResult:
@@ -121,7 +130,9 @@ class SqlPatcher:
     @cached_property
     def _identity(self) -> str:
         schema = self._catalog.schema
-        return digest_of(ascii((self._request, type(schema), schema)).encode())
+        return digest_of(
+            ascii((self._request, type(schema), schema, self._catalog.is_model)).encode()
+        )
 
     def candidates(self, text: str) -> Iterator[Candidate]:
         """Unproved edits of the affected statements. The broad one only inserts around names."""
@@ -211,7 +222,10 @@ class SqlPatcher:
             analysis = baseline(statement, self._catalog.knowing(self._inferred))
         if analysis.doubts or not analysis.touches_table:
             return _Analysed(statement, analysis, analysis.doubts)
-        return _Analysed(statement, analysis, breakage=breakage(analysis, statement))
+        widened = Widened(statement, analysis.catalog)
+        analysis.form = widened.form(analysis.form)
+        problem = breakage(analysis, statement)
+        return _Analysed(statement, analysis, breakage=problem, passed_on=widened.passed_on)
 
     def _unparsed(self, statement: Statement, failure: Problem) -> _Analysed:
         if not may_name_target(statement, self._catalog):

@@ -20,6 +20,7 @@ from tidegate.patching.sql.changed_table import (
     changes_of,
 )
 from tidegate.patching.sql.spelling import Speller
+from tidegate.patching.sql.widened import Widened
 
 METHOD = (
     "With every name resolved to its source, the patched SQL under the new schema is the same "
@@ -59,7 +60,12 @@ def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
     # A star may not pass on an added column, even in code that already uses it by name.
     shown = (each.label for each in after.outputs if each.star and each.label)
     shows_addition = any(each.added and not each.succeeds for each in shown)
-    is_same = after.form == before.form and _assumed_cases(after) <= _assumed_cases(before)
+    widened = Widened(patched, after.catalog)
+    if problem := widened.objection:
+        return problem
+    is_same = widened.form(after.form) == before.form and _assumed_cases(after) <= _assumed_cases(
+        before
+    )
     if is_same and not shows_addition:
         return None
     suspects = [start_of(r.identifier) for r in after.references if changes_of(r)]
@@ -126,18 +132,19 @@ def variable_conflicts(statement: Statement, analysis: PatchAnalysis) -> Iterato
 
 def explain(statement: Statement, analysis: PatchAnalysis, failure: Problem) -> list[Problem]:
     """List every use of a column that cannot be restored or, if there is none, of a renamed one."""
-    uses = list(dict.fromkeys(_uses(analysis)))
+    uses = [each for each in dict.fromkeys(_uses(analysis)) if not _only_widens(each[0])]
+    noticing = list(Widened(statement, analysis.catalog).problems)
     if all(change.added for change in analysis.catalog.changes):
         places = [use for _, use in uses] or [failure]
         return [replace(each, reason=TAKES_ALL_COLUMNS, kind=FindingKind.STAR) for each in places]
     speller = Speller(statement, analysis)
     lost = [(change, use) for change, use in uses if _is_lost(change, speller)]
-    problems = [
+    problems = noticing + [
         replace(
             use,
             reason=f"Column {change}: {use.reason}. {_remedy(change, analysis, speller)}".rstrip(),
         )
-        for change, use in lost or uses
+        for change, use in lost or ([] if noticing else uses)
     ]
     changes = ", ".join(map(str, analysis.catalog.changes))
     general = f"{failure.reason} It depends on the columns of {analysis.catalog.table} ({changes})."
@@ -148,8 +155,12 @@ def _is_unresolved(reference: Reference) -> bool:
     return reference.match.ambiguous or not reference.match.columns
 
 
+def _only_widens(change: ColumnChange) -> bool:
+    return bool(change.widening) and len(change.changes) == 1
+
+
 def _is_lost(change: ColumnChange, speller: Speller) -> bool:
-    is_retyped = change.retyped and not speller.can_cast_back(change)
+    is_retyped = change.retyped and not change.widening and not speller.can_cast_back(change)
     is_retyped |= bool(change.successor) and not speller.computes(change)
     return change.dropped or is_retyped or bool(change.fields)
 

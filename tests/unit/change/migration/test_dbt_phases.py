@@ -207,7 +207,12 @@ def test_a_retype_is_cast_back_only_where_nothing_is_lost(tmp_path, new_type, is
         text = merge(tmp_path, asked, "migrate")["models/user.sql"]
         assert text.startswith("select cast(amount_smallint as integer) as amount from")
     else:
-        assert [each[0] for each in findings(tmp_path, asked, "migrate")] == ["models/user.sql"]
+        assert findings(tmp_path, asked, "migrate") == []
+        dbt_project(tmp_path / "on", {"models/user.sql": f"select amount from {ORDERS}"})
+        merge(tmp_path / "on", asked, "expand")
+        (tmp_path / "on/models/cut.sql").write_text("select amount::int a from {{ ref('user') }}")
+        [(path, _, reason)] = findings(tmp_path / "on", asked, "migrate")
+        assert (path, "reaches models/cut.sql" in reason) == ("models/user.sql", True)
 
 
 def test_a_second_name_is_free():

@@ -5,7 +5,6 @@ from functools import cache
 
 from sqlglot import exp
 
-from tidegate.checking.queries.terms import typed_by
 from tidegate.code.sql.dialects import Rules, read_type, rules_to_try
 from tidegate.core.changes import Retype
 from tidegate.core.findings import Certainty
@@ -21,6 +20,10 @@ _FAMILIES = {
 _CONVERTING = ("databricks", "mysql", "redshift", "snowflake", "sqlite", "tsql")
 # These do not even read a string literal as a number, or put a number into a string.
 _STRICTEST = ("bigquery", "trino")
+_KEEP_THE_TYPE = (
+    *(exp.Min, exp.Max, exp.AnyValue, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue),
+    *(exp.Window, exp.Filter, exp.IgnoreNulls, exp.Paren),
+)
 _TAKES_ANY = (
     *(exp.Alias, exp.Select, exp.Group, exp.Ordered, exp.Window, exp.Tuple, exp.Star, exp.Is),
     *(exp.Cast, exp.Count, exp.Min, exp.Max, exp.AnyValue, exp.ArrayAgg, exp.ApproxDistinct),
@@ -39,12 +42,16 @@ _FIRST_NEEDS: dict[tuple[type[exp.Expr], ...], set[str]] = {
     (exp.Year, exp.Month, exp.Day): {_TIME},
     (exp.If,): {_BOOLEAN},
 }
-_EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
-_NEEDS_ALIKE = (
-    *_EQUALITIES,
-    *(exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between),
-    *(exp.Coalesce, exp.Nullif, exp.Greatest, exp.Least),
-)
+EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
+COMPARISONS = (*EQUALITIES, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+CHOICES = (exp.Coalesce, exp.Nullif, exp.Greatest, exp.Least)
+_NEEDS_ALIKE = (*COMPARISONS, *CHOICES)
+
+
+def typed_by(node: exp.Expr) -> exp.Expr | None:
+    """The argument whose type an expression has, as MAX has that of its column."""
+    is_same = isinstance(node, _KEEP_THE_TYPE) and not node.expressions
+    return node.this if is_same and not isinstance(node.this, exp.Identifier) else None
 
 
 def fails_somewhere(change: Retype) -> bool:
@@ -74,7 +81,7 @@ def judge_use(
         found = _judge(old, new, _fitting(literal, rules), rules)
     else:
         found = judge_pairing(old, new, map(type_of, others), rules)
-    is_converted = rules.family in ("duckdb", "") and isinstance(holder, _EQUALITIES)
+    is_converted = rules.family in ("duckdb", "") and isinstance(holder, EQUALITIES)
     return Certainty.UNKNOWN if is_converted and found is Certainty.BREAKS else found
 
 
