@@ -149,6 +149,11 @@ class SqlPatcher:
                     return True
         return False
 
+    def unresolved_names(self, text: str) -> set[str]:
+        """In lower case, the old and new names that the text uses where no column has them."""
+        uses = (use for e in self._read(text) if e.analysis for use in e.analysis.references)
+        return {use.identifier.name.lower() for use in uses if not use.match.columns}
+
     def passes_on_by_star(self, text: str) -> bool:
         """Whether a star in the text takes a changed column."""
         return any(each.analysis.stars for each in self._read(text) if each.analysis)
