@@ -64,6 +64,13 @@ def a_column_was_renamed(company):
     company.ingest(RENAMED)
 
 
+def a_table_was_moved(company):
+    company.create_repository({"report.sql": _report(company)})
+    company.datahub.label(company.urn, "amount", "urn:li:tag:PII")
+    company.datahub.dataset(f"{company.table}_new", BEFORE)
+    company.datahub.soft_delete(company.urn)
+
+
 def a_view_has_a_reader(company):
     view = f"create view raw.{company.name} as\nselect {', '.join(BEFORE)} from raw.feed;\n"
     company.create_repository({"orders.sql": view, "report.sql": _report(company)})
@@ -226,6 +233,14 @@ STORIES = (
         (START, APPROVE, Step("merge", merge)),
         State.COMPLETED,
         share=30,
+    ),
+    Story(
+        "drift-moved",
+        a_table_was_moved,
+        (START, APPROVE, Step("merge the move", merge)),
+        State.COMPLETED,
+        share=10,
+        unfaulted=("start", "approve"),
     ),
     Story(
         "drift-rejected",

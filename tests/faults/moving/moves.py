@@ -1,7 +1,7 @@
 """What can happen to the world. A move says what it did, or returns None if it cannot happen."""
 
 from tests.faults.moving.readers import QUERIES, query
-from tests.faults.moving.table import COLUMNS, FIRST, NEWCOMER, SUCCESSOR
+from tests.faults.moving.table import COLUMNS, FIRST, NEWCOMER, SUCCESSOR, suffix_of
 
 MOVES = {}
 WEIGHTS = {}
@@ -27,6 +27,8 @@ def _in_a_repository(function):
 
 
 def _changeable(world):
+    if suffix_of(world.schema):  # its columns are then a matter for the new table's runs
+        return []
     return [column for column in world.schema if COLUMNS[column].later_names]
 
 
@@ -102,6 +104,16 @@ def drop_superseded(world, chance):
     return _noticed(world, chance, "amount")
 
 
+@move(4)
+def move_table(world, chance):
+    if suffix_of(world.schema):
+        return None
+    world.move_table("_new")
+    if chance.random() < 0.3:
+        world.wishes.append(("drift", "--move", f"{world.table}_new"))
+    return _noticed(world, chance, f"to {world.table}_new")
+
+
 @move(9)
 def revert_schema(world, chance):
     if len(world.schemas) < 2:
@@ -114,7 +126,7 @@ def revert_schema(world, chance):
 @_in_a_repository
 def new_reader(world, repository, chance):
     """Written for today's schema, or on a branch from before any change."""
-    folder, schema = f"new{len(world.oracle.readers)}", chance.choice([FIRST, world.schema])
+    folder, schema = f"new{len(world.oracle.readers)}", chance.choice([FIRST, dict(world.schema)])
     readers = [query(folder, kind, world.table, schema) for kind in QUERIES]
     reader = chance.choice([each for each in readers if each.fits(schema)])
     repository.commit(world.oracle.learn([reader]))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import duckdb
 
-from tests.faults.moving.table import COLUMNS, ROWS, SUCCESSOR
+from tests.faults.moving.table import COLUMNS, ROWS, SUCCESSOR, suffix_of
 
 _CUSTOMERS = """
 create table raw.customers as
@@ -78,11 +78,11 @@ class Oracle:
         """Under one name for the table, so that all stories share what has been executed."""
         name = self.table.partition(".")[2]
         files = tuple((path, text.replace(name, "orders")) for path, text in sorted(code.items()))
-        return _answers(tuple(schema.items()), files, traps)
+        return _answers(tuple(schema.items()), files, traps, suffix_of(schema))
 
 
 @lru_cache(maxsize=4096)
-def _answers(schema, code, traps):
+def _answers(schema, code, traps, suffix):
     """With `traps`, every name that the table lacks is there too, and holds only nulls."""
     columns = {name: (COLUMNS[column].type, COLUMNS[column].values) for column, name in schema}
     if SUCCESSOR in dict(schema):
@@ -96,8 +96,8 @@ def _answers(schema, code, traps):
     rows = zip(*(values for _, values in columns.values()), strict=True)
     with duckdb.connect(config={"threads": 1, "enable_external_access": False}) as database:
         database.execute(f"create schema raw; create schema marts; {_CUSTOMERS}")
-        database.execute(f"create table raw.orders ({declared})")
-        database.execute(f"insert into raw.orders values {', '.join(map(_literal, rows))}")
+        database.execute(f"create table raw.orders{suffix} ({declared})")
+        database.execute(f"insert into raw.orders{suffix} values {', '.join(map(_literal, rows))}")
         return {path: _answer(database, text) for path, text in code}
 
 

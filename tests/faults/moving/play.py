@@ -212,7 +212,8 @@ class Play:
         """Those that no command named."""
         company, people = self.world.company, self.people
         known = {each.run_id for each in people.ended}
-        for run in await self.client.open_runs_on(await self.client.catalog.resolve(company.urn)):
+        dataset = await self.client.catalog.resolve(company.urn, or_removed=True)
+        for run in await self.client.open_runs_on(dataset):
             if run.id not in known:
                 people.follow(run, len(self.world.history) - 1, list(self.world.configured))
         return bool(people.watches)

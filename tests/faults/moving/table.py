@@ -39,6 +39,18 @@ FIRST = {column: column for column in COLUMNS if column != NEWCOMER}
 COLUMNS[SUCCESSOR] = COLUMNS["amount"]._replace(later_names=())
 
 
+class MovedSchema(dict):
+    """The schema of a table that has moved, and now has `suffix` after its first name."""
+
+    def __init__(self, schema, suffix):
+        super().__init__(schema)
+        self.suffix = suffix
+
+
+def suffix_of(schema):
+    return schema.suffix if isinstance(schema, MovedSchema) else ""
+
+
 def column_once_called(name):
     return next(first for first, each in COLUMNS.items() if name in (first, *each.later_names))
 

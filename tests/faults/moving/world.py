@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tests.faults.moving.oracle import Oracle
 from tests.faults.moving.readers import some_readers
 from tests.faults.moving.repository import Repository
-from tests.faults.moving.table import FIRST, types_of
+from tests.faults.moving.table import FIRST, MovedSchema, suffix_of, types_of
 from tests.faults.workers import Workers
 
 # People wake a run after whatever they do, so few polls happen.
@@ -74,6 +74,14 @@ class World:
         self.schemas.append(schema)
         self.used_names |= set(schema.values())
         self.company.ingest(types_of(schema))
+
+    def move_table(self, suffix):
+        """As stateful ingestion shows it: the new table, and then the old one soft-deleted."""
+        company, hub = self.company, self.company.datahub
+        old = company.urn.replace(company.name, company.name + suffix_of(self.schema))
+        self.schemas = [MovedSchema(self.schema, suffix)]
+        hub.dataset(company.table + suffix, types_of(self.schema), owners=[company.owner])
+        hub.soft_delete(old)
 
     def revert(self):
         self.schemas.pop()
