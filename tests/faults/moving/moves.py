@@ -75,6 +75,20 @@ def drop(world, chance):
     return _noticed(world, chance, name)
 
 
+@move(4)
+def drop_and_fill(world, chance):
+    """Somebody then gives the column a value, on the open run or on the one that this starts."""
+    if world.oracle.filled or len(columns := _changeable(world)) < 3:
+        return None
+    gone = chance.choice(columns)
+    name, value = world.schema[gone], chance.choice([None, COLUMNS[gone].values[-1]])
+    world.alter({column: each for column, each in world.schema.items() if column != gone})
+    world.oracle.filled = ((gone, value),)
+    sql = "NULL" if value is None else repr(value)
+    world.wishes.append(("drift", "--drop", name, "--fill", f"{name}:{sql}"))
+    return f"{name}, filled with {sql}"
+
+
 @move(2)
 def replace_column(world, chance):
     alike = [each for each in _changeable(world) if COLUMNS[each].type == COLUMNS[NEWCOMER].type]

@@ -27,6 +27,8 @@ class Oracle:
     def __init__(self, table):
         self.table = table
         self.readers = {}
+        self.filled = ()
+        """Columns with the value that a person chose. A reader may then give that instead."""
 
     def learn(self, readers):
         """Returns their files."""
@@ -57,6 +59,9 @@ class Oracle:
         wanted = self._first_answer(self.readers[path])
         if got.error:
             return got.error
+        if self.filled and got.rows != wanted.rows:
+            chosen = self._first_answer(self.readers[path], self.filled)
+            wanted = chosen if got.rows == chosen.rows else wanted
         if got.names != wanted.names:
             return f"its columns are {', '.join(got.names)}, not {', '.join(wanted.names)}"
         if got.rows != wanted.rows:
@@ -66,15 +71,17 @@ class Oracle:
             return "it still uses a former name, which only DuckDB takes for the alias"
         return None
 
-    def _first_answer(self, reader):
+    def _first_answer(self, reader, filled=()):
         code, each = {}, reader
         while each:
             code[each.path], each = each.sql(), each.upstream
-        answer = self._execute(reader.written_for, code, False)[reader.path]
-        assert answer.rows, f"{reader.path} proves nothing: {answer.error or 'it gives no rows'}"
+        answer = self._execute(reader.written_for, code, False, filled)[reader.path]
+        assert answer.rows or filled, (
+            f"{reader.path} proves nothing: {answer.error or 'it gives no rows'}"
+        )
         return answer
 
-    def _execute(self, schema, code, traps):
+    def _execute(self, schema, code, traps, filled=()):
         """Under one name for the table, so that all stories share what has been executed."""
         name = self.table.partition(".")[2]
         files = tuple((path, text.replace(name, "orders")) for path, text in sorted(code.items()))
@@ -89,6 +96,9 @@ def _answers(schema, code, traps, suffix):
         (kind, values, _), empty = COLUMNS[SUCCESSOR], [None] * (ROWS // 2)
         columns["amount"] = (kind, [*values[: ROWS // 2], *empty])
         columns[SUCCESSOR] = (kind, [*empty, *values[ROWS // 2 :]])
+    for column, value in filled:
+        if name := dict(schema).get(column):
+            columns[name] = (COLUMNS[column].type, [value] * ROWS)
     for first, column in COLUMNS.items() if traps else ():
         for name in (first, *column.later_names):
             columns.setdefault(name, (column.type, [None] * ROWS))

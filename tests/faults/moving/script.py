@@ -16,7 +16,14 @@ MOMENTS = (BEFORE_START, BETWEEN_REQUESTS, WAITING, BEFORE_MERGE, AFTER_MERGE, A
 START, MERGE = "start", "merge"
 _REQUESTS_AFTER = {START: 45, MERGE: 30}
 """About how many requests a run makes from each of these until it waits or ends."""
-_OPENINGS = {"rename": 16, "partial-flags": 2, "drop": 1, "replace-column": 1, "move-table": 2}
+_OPENINGS = {
+    "rename": 16,
+    "partial-flags": 2,
+    "drop": 1,
+    "drop-and-fill": 2,
+    "replace-column": 1,
+    "move-table": 2,
+}
 _NEED_A_RUN = (BETWEEN_REQUESTS, WAITING, BEFORE_MERGE, AFTER_MERGE)
 _ONLY_AT = {
     "revert-merge": (BETWEEN_REQUESTS, AFTER_MERGE, AFTER_END),
