@@ -85,11 +85,11 @@ class Oracle:
         """Under one name for the table, so that all stories share what has been executed."""
         name = self.table.partition(".")[2]
         files = tuple((path, text.replace(name, "orders")) for path, text in sorted(code.items()))
-        return _answers(tuple(schema.items()), files, traps, suffix_of(schema))
+        return _answers(tuple(schema.items()), files, traps, suffix_of(schema), filled)
 
 
 @lru_cache(maxsize=4096)
-def _answers(schema, code, traps, suffix):
+def _answers(schema, code, traps, suffix, filled=()):
     """With `traps`, every name that the table lacks is there too, and holds only nulls."""
     columns = {name: (COLUMNS[column].type, COLUMNS[column].values) for column, name in schema}
     if SUCCESSOR in dict(schema):
