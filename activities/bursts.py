@@ -15,7 +15,7 @@ from tidegate.drift.rules import DriftRun, SchemaView
 from tidegate.runs.audit import CONCLUDED, LAST_EVENT, next_entry
 from tidegate.runs.keys import document_urn
 from tidegate.runs.plan import Observation
-from tidegate.runs.state import ChainHead, RunHeader
+from tidegate.runs.state import ChainHead, RunHeader, RunT
 
 T = TypeVar("T")
 _TABLES_AT_ONCE = 32
@@ -30,12 +30,12 @@ class Tables(Value):
 
 
 async def for_each(
-    tables: Iterable[DriftRun], work: Callable[[DriftRun], Awaitable[T]]
+    tables: Iterable[RunT], work: Callable[[RunT], Awaitable[T]]
 ) -> dict[str, T]:
     """Do the work for the tables side by side, and give the results by their runs' ids."""
     room = asyncio.Semaphore(_TABLES_AT_ONCE)
 
-    async def one(table: DriftRun) -> tuple[str, T]:
+    async def one(table: RunT) -> tuple[str, T]:
         async with room:
             return table.id, await work(table)
 
