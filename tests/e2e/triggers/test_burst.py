@@ -1,0 +1,119 @@
+"""Many tables that change at once share a run, and each keeps its own marks in DataHub."""
+
+import pytest
+
+from tests.support.world import BEFORE, PENDING, RENAMED, eventually
+
+pytestmark = pytest.mark.slow
+DROPPED = {name: kind for name, kind in BEFORE.items() if name != "amount"}
+
+
+class Tables:
+    """Tables `t0`, `t1` and so on. A report reads each of the first `read`."""
+
+    def __init__(self, world, number, read=None, owners=None):
+        self.world, self.hub, self.owners = world, world.datahub, owners or {}
+        world.config["watch"]["quiet"] = "3s"
+        self.urns = [self.ingest(each, BEFORE) for each in range(number)]
+        reports = {f"t{n}.sql": f"select id, amount from raw.t{n}\n" for n in range(read or number)}
+        both = "select a.amount, b.amount as other from raw.t0 a join raw.t1 b on a.id = b.id\n"
+        self.repository = world.repository({**reports, "both.sql": both})
+        world.start_worker()
+
+    def ingest(self, number, columns):
+        owner = self.owners.get(number, self.world.owner)
+        return self.hub.dataset(f"shop.raw.t{number}", columns, owners=[owner])
+
+    def change(self, **others):
+        for number in range(len(self.urns)):
+            self.ingest(number, others.get(f"t{number}", RENAMED))
+        bursts = eventually(lambda: [each for each in self.world.runs(1) if "-burst-" in each])
+        [self.world.run_id] = bursts
+        return self.world.awaiting("approval")
+
+    def offered(self, path):
+        [branch] = set(self.world.gitea.branches(self.repository)) - {"main"}
+        return self.world.gitea.read(self.repository, path, branch).decode()
+
+    def merge(self):
+        self.world.gitea.merge(self.repository, self.world.show()["pull_requests"][-1]["number"])
+
+    def marks(self, number):
+        """Whether it is tagged, its incidents' states, and how many decisions it has."""
+        self.world.urn = self.urns[number]
+        tagged = PENDING in self.hub.tags(self.world.urn)
+        return tagged, self.world.incidents(), len(self.world.documents())
+
+
+def test_thirty_tables_give_one_pull_request_one_ticket_and_thirty_decisions(world):
+    world.config["watch"]["max_runs"] = 1
+    tables = Tables(world, 30)
+    with world.watching():
+        run = tables.change()
+        assert (len(run["tables"]), list(world.runs(1))) == (30, [world.run_id])
+        assert (world.pull_states(tables.repository), world.tickets()) == (["open"], [False])
+        assert tables.offered("t29.sql") == "select id, amount_eur as amount from raw.t29\n"
+        assert tables.offered("both.sql").count("amount_eur") == 2
+        assert [tables.marks(n) for n in range(30)] == [(True, ["ACTIVE"], 0)] * 30
+        asked = world.tidegate("drift", tables.urns[7], "--json").json
+        assert (asked["run_id"], asked["started"]) == (world.run_id, False)
+        assert world.show(run["tables"][7]["run_id"])["run_id"] == world.run_id
+
+        assert world.decide("approve", "--plan", run["plan_digest"])["accepted"]
+        tables.merge()
+        assert world.ended()["state"] == "completed"
+
+    assert (world.pull_states(tables.repository), world.tickets()) == (["merged"], [True])
+    assert [tables.marks(n) for n in range(30)] == [(False, ["RESOLVED"], 1)] * 30
+    [own] = [each["run_id"] for each in run["tables"] if each["dataset"] == tables.urns[7]]
+    asked = world.tidegate("drift", tables.urns[7], "--json").json
+    assert (asked["run_id"], asked["started"]) == (own, False)
+    assert world.show(own)["state"] == "completed"
+    assert own in world.tidegate("why", tables.urns[7], "--json").stdout
+    assert world.tidegate("audit", "verify", own).code == 0
+
+
+def test_tables_that_are_doubtful_unread_reverted_or_left_to_people_hold_up_no_other(world):
+    ann, bob = world.user("ann"), world.user("bob")
+    tables = Tables(world, 6, read=5, owners={0: ann, 1: bob, 2: bob})
+    doubtful = {**DROPPED, "amount_eur": "numeric", "amount_usd": "numeric"}
+    with world.watching():
+        run = tables.change(t3=DROPPED, t4=doubtful)
+        assert tables.urns[4] not in [each["dataset"] for each in run["tables"]]
+        eventually(lambda: tables.marks(5) == (False, [], 1))
+
+        tables.ingest(2, BEFORE)
+        eventually(lambda: tables.marks(2) == (False, ["RESOLVED"], 1))
+        assert "amount_eur" not in tables.offered("t2.sql")
+        tables.ingest(1, {**DROPPED, "amount_net": "numeric"})
+        eventually(lambda: "amount_net as amount" in tables.offered("t1.sql"))
+
+        plan = world.awaiting("approval")["plan_digest"]
+        assert not world.decide("waive", "all", "--reason", "Mine.", "--as", "ann")["accepted"]
+        assert world.decide("approve", "--plan", plan, "--as", "ann")["accepted"]
+        assert world.show()["still_needed"] == ["bob"]
+        assert world.decide("approve", "--plan", plan, "--as", "bob")["accepted"]
+        tables.merge()
+        eventually(lambda: [tables.marks(0), tables.marks(1)] == [(False, ["RESOLVED"], 1)] * 2)
+        assert tables.marks(3) == (True, ["ACTIVE"], 0)
+
+        world.gitea.commit(tables.repository, {"t3.sql": "select id from raw.t3\n"})
+        assert world.ended()["state"] == "completed"
+    assert (tables.marks(3), world.tickets()) == ((False, ["RESOLVED"], 1), [True])
+
+
+def test_a_cancelled_burst_is_retried_and_one_that_is_taken_back_is_withdrawn(world):
+    tables = Tables(world, 2)
+    with world.watching():
+        tables.change()
+        world.tidegate("cancel", world.run_id)
+        assert world.ended()["state"] == "cancelled"
+        assert tables.marks(1) == (False, ["ACTIVE"], 1)
+        world.run_id = world.tidegate("retry", world.run_id, "--json").json["run_id"]
+        assert len(world.awaiting("approval")["tables"]) == 2
+
+        for number in range(2):
+            tables.ingest(number, BEFORE)
+        assert "reverted" in world.ended()["summary"]
+    assert (world.pull_states(tables.repository), world.tickets()) == (["closed"] * 2, [True] * 2)
+    assert tables.marks(1) == (False, ["RESOLVED"], 2)
