@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import structlog
 from temporalio import activity
 
+from activities.burst_plans import Baselines, table_plans, with_baselines
+from activities.bursts import for_each
 from activities.resources import Activities
 from tidegate.catalog.fingerprints.computing import describe_differences
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactName
@@ -21,6 +23,8 @@ from tidegate.code.sql.dialects import rules_to_try
 from tidegate.core.changes import Rename, Supersede
 from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 from tidegate.core.value import Value, digest_of
+from tidegate.drift.burst import BurstRun
+from tidegate.drift.burst_plan import NAME_THE_TABLE, OTHERS_FINDINGS, approvals_by_table
 from tidegate.drift.choices import why_not_chosen
 from tidegate.drift.rules import choices_of
 from tidegate.kinds import AnyRun
@@ -164,6 +168,8 @@ class ApprovalActivities(Activities):
     @activity.defn(name="look_at_facts")
     async def compare_with_baseline(self, run: AnyRun) -> BaselineCheck:
         """Read the catalog again, and name the differences that the plan does not predict."""
+        if isinstance(run, BurstRun):
+            return await self._compare_tables(run)
         resources, moves = self._resources, await self._successors(run)
         now = await read_fingerprint(
             resources.datahub,
@@ -182,6 +188,17 @@ class ApprovalActivities(Activities):
             how=describe_differences(found) if found else None,
         )
 
+    async def _compare_tables(self, burst: BurstRun) -> BaselineCheck:
+        tables = await with_baselines(self._resources, burst)
+        checks = await for_each(tables, self.compare_with_baseline)
+        hows = [f"{e.dataset.table}: {checks[e.id].how}" for e in tables if checks[e.id].how]
+        facts = Baselines(facts={run_id: each.facts for run_id, each in checks.items()})
+        return BaselineCheck(
+            facts=await self._resources.put(facts),
+            changed=tuple(dict.fromkeys(fact for e in checks.values() for fact in e.changed)),
+            how=" ".join(hows[:3]) or None,
+        )
+
     async def _entitlement(self, request: AuthorizationRequest) -> Authorization:
         policy, message = self._resources.settings.approval, request.message
         if request.action == "evidence":  # it is judged by its bindings, whoever brings it
@@ -198,17 +215,27 @@ class ApprovalActivities(Activities):
         if message.principal in await catalog.members(approver_urns(policy.approvers)):
             return Authorization(finding_ids=finding_ids)
         # By today's owners, since a run can wait for weeks.
-        required = required_approvals(request.run, plan)
+        run, required = request.run, required_approvals(request.run, plan)
+        is_burst_waiver = isinstance(run, BurstRun) and request.action == "waive"
+        if isinstance(run, BurstRun):
+            plans = await table_plans(self._resources, run)
+            required = approvals_by_table(run, plans, request.action, message, finding_ids)
         owners = await asyncio.gather(
             *(catalog.owners(e.assets, request.run.moved_urns) for e in required)
         )
         users = await asyncio.gather(*map(catalog.members, owners))
-        found = authorize_owner(request.run, message.principal, owners, users)
+        found = authorize_owner(run, message.principal, owners, users)
+        if is_burst_waiver and finding_ids and any(message.principal not in e for e in users):
+            return Authorization(refusal=found.refusal or OTHERS_FINDINGS)
         return found if found.refusal else found.replace(finding_ids=finding_ids)
 
     async def _why_not_chosen(self, run: Run, message: Message) -> str | None:
         """Whoever can signal can send any text, so the value is checked here too."""
         resources = self._resources
+        if isinstance(run, BurstRun):
+            if not (meant := run.choice_in(message)):
+                return NAME_THE_TABLE
+            run, message = meant
         if (refusal := why_not_chosen(run, choices_of(run), message)) or not message.fill:
             return refusal
         survey = await resources.get(run.survey, LineageSnapshot)

@@ -9,6 +9,7 @@ from temporalio import activity
 from activities.catalog import CatalogActivities, Joining, LineageView, Rival, drift_claim
 from activities.outcomes import OutcomeActivities
 from activities.resources import Activities, Resources
+from tidegate.clients.datahub.batching import batched_reads
 from tidegate.core.batches import gather
 from tidegate.core.value import Value
 from tidegate.drift.rules import DriftRun, SchemaView
@@ -29,17 +30,14 @@ class Tables(Value):
     """Each table's record names it, so that DataHub vouches for the burst's audit chain too."""
 
 
-async def for_each(
-    tables: Iterable[RunT], work: Callable[[RunT], Awaitable[T]]
-) -> dict[str, T]:
+async def for_each(tables: Iterable[RunT], work: Callable[[RunT], Awaitable[T]]) -> dict[str, T]:
     """Do the work for the tables side by side, and give the results by their runs' ids."""
-    room = asyncio.Semaphore(_TABLES_AT_ONCE)
 
     async def one(table: RunT) -> tuple[str, T]:
-        async with room:
-            return table.id, await work(table)
+        return table.id, await work(table)
 
-    return dict(await gather(map(one, tables)))
+    with batched_reads():
+        return dict(await gather(map(one, tables), at_once=_TABLES_AT_ONCE))
 
 
 class BurstActivities(Activities):
@@ -52,12 +50,16 @@ class BurstActivities(Activities):
     @activity.defn(name="observe_tables")
     async def observe_tables(self, tables: Tables) -> dict[str, Observation]:
         """Observe each table."""
-        return await for_each(tables.runs, lambda e: self._catalog.observe_dataset(SchemaView.of(e)))
+        return await for_each(
+            tables.runs, lambda e: self._catalog.observe_dataset(SchemaView.of(e))
+        )
 
     @activity.defn(name="walk_lineages_again")
     async def refresh_lineages(self, tables: Tables) -> dict[str, str]:
         """Store each table's lineage as it is today, and give the addresses."""
-        return await for_each(tables.runs, lambda e: self._catalog.refresh_lineage(LineageView.of(e)))
+        return await for_each(
+            tables.runs, lambda e: self._catalog.refresh_lineage(LineageView.of(e))
+        )
 
     @activity.defn(name="has_any_schema_moved")
     async def has_any_moved(self, tables: Tables) -> bool:

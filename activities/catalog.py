@@ -94,15 +94,16 @@ class CatalogActivities(Activities):
     async def join_open_run(self, joining: Joining) -> Rival | None:
         """Claim the table's drift for the run, or else pass its request to the run that has it."""
         run, claim = joining.run, self._resources.store.claims.claim
-        subject = digest_of([run.dataset.urn, ["drift"]])
-        holder = await asyncio.to_thread(claim, subject, run.id)
-        if holder != run.id and not await is_open(holder):
-            holder = await asyncio.to_thread(claim, subject, run.id, instead_of=holder)
-        if holder == run.id:
+        subject, own = drift_claim(run), run.workflow_id
+        holder = await asyncio.to_thread(claim, subject, own)
+        if holder != own and not await is_open(holder):
+            holder = await asyncio.to_thread(claim, subject, own, instead_of=holder)
+        if holder == own:
             return None
         handle = activity.client().get_workflow_handle(holder)
         try:
-            await handle.signal("reconsider", args=[joining.statement] if joining.statement else [])
+            news = [joining.statement, run.dataset] if joining.statement else []
+            await handle.signal("reconsider", args=news)
             # Asked after the signal, so a run that is not ending by now is sure to act on that.
             rival = await handle.query("status", result_type=DriftRun)
         except RPCError as error:
@@ -145,6 +146,11 @@ class CatalogActivities(Activities):
     ) -> dict[str, ValidationCheck]:
         datahub, warehouse = self._resources.catalog.client, self._resources.settings.warehouse
         return await check_guesses(datahub, warehouse, dataset, run.changes)
+
+
+def drift_claim(run: RunHeader) -> str:
+    """Name the claim that the table's one open drift run holds."""
+    return digest_of([run.dataset.urn, ["drift"]])
 
 
 def _columns(run: ChangesView) -> list[str]:

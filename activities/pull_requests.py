@@ -14,6 +14,8 @@ from tidegate.clients.git.process import PushRefused
 from tidegate.core.errors import Refused, SetupError
 from tidegate.core.prose import Prose
 from tidegate.core.value import Value
+from tidegate.drift.burst import by_table
+from tidegate.drift.rules import DriftRun
 from tidegate.reports import notices, trailers
 from tidegate.runs.forge import PullRequest
 from tidegate.runs.plan import Plan
@@ -54,8 +56,12 @@ class PullRequestActivities(Activities):
         analysis = await self._analysis(repo.latest)
         files = {file.path: file.content_after for file in analysis.report.patched}
         settled = [*trailers.retirements(run.dataset.table, analysis), *trailers.overrides(run)]
-        if run.key.kind == "drift":
-            settled += trailers.after_drift(run.dataset.table, run.changes, analysis.report)
+        if isinstance(run, DriftRun):
+            settled += dict.fromkeys(
+                line
+                for each in by_table(run)
+                for line in trailers.after_drift(each.dataset.table, each.changes, analysis.report)
+            )
         if run.waivers and run.plan:
             plan = await resources.get(run.plan.address, Plan)
             settled += trailers.waivers(run, plan, repo, analysis)

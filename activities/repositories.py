@@ -8,6 +8,7 @@ import structlog
 from temporalio import activity
 
 from activities.bases import find_base
+from activities.bursts import for_each
 from activities.catalog import LineageView
 from activities.resources import Activities, Resources
 from activities.runtime import opens_repositories
@@ -16,8 +17,10 @@ from tidegate.change.direct.service import direct_editor
 from tidegate.change.migration.package import edit_phase
 from tidegate.change.model import ChangeRun, migration_of
 from tidegate.clients.git.analyzer import PrepareFailed
+from tidegate.clients.git.change_sets import repair_tables
 from tidegate.core.place import Place
 from tidegate.core.value import Value, digest_of
+from tidegate.drift.burst import BurstRun
 from tidegate.drift.choices import digest_of_choices
 from tidegate.drift.rules import DriftRun, choices_of
 from tidegate.drift.service import LessonRecorder
@@ -26,6 +29,7 @@ from tidegate.finops.model import FinOpsRun, retirement_of
 from tidegate.kinds import AnyRun
 from tidegate.patching.lessons import LearningResult, Lessons
 from tidegate.patching.model import PatchReport, PatchRequest
+from tidegate.runs.joint_repair import TableRepair
 from tidegate.runs.plan import LineageSnapshot
 from tidegate.runs.planning import summarize_repo_analysis
 from tidegate.runs.repo_change import (
@@ -96,15 +100,21 @@ class RepositoryActivities(Activities):
         commit = task.commit or base.commit
         verify = not (run.shadow or run.stop) and (repo is None or repo.is_ours)
         lessons = None
+        parts: list[tuple[Run, RepoAnalysis]] = []
         try:
             async with self._cpu:
                 if isinstance(run, ChangeRun | FinOpsRun):
                     edit = await self._editor(run, task.repository)
                     analyzer = resources.analyzer(task.repository)
                     found = await asyncio.to_thread(analyzer.examine, commit, edit, verify=verify)
+                elif isinstance(run, BurstRun):
+                    lessons = await self._lessons(repo)
+                    found, parts = await self._repair_tables(
+                        run, task.repository, commit, lessons, verify
+                    )
                 else:
                     lessons = await self._lessons(repo)
-                    found = await self._repair(task, repo, commit, lessons, verify)
+                    found = await self._repair(task, commit, lessons, verify)
         except PrepareFailed:
             # A run that is told to end does so on what it last knew, unless that would clear it.
             if run.stop and repo and repo.latest.broken:
@@ -114,12 +124,17 @@ class RepositoryActivities(Activities):
             repository_id=facts.id,
             wanted_base=base.wanted,
             is_default_base=base.branch == facts.default_branch,
-            changes=_digest_of_changes(run) + digest_of_choices(choices_of(run)),
-            choices=digest_of_choices(choices_of(run)),
             lost_commit=await self._lost_commit(repo, commit),
         )
-        summary = summarize_repo_analysis(found, await resources.put(found), base.branch, commit)
-        return summary.replace(lessons=lessons, basis=basis)
+
+        async def summarize(of: Run, found: RepoAnalysis) -> RepoAnalysisSummary:
+            brief = summarize_repo_analysis(found, await resources.put(found), base.branch, commit)
+            choices = digest_of_choices(choices_of(of))
+            changes = _digest_of_changes(of) + choices
+            return brief.replace(basis=basis.replace(changes=changes, choices=choices))
+
+        tables = {table.id: await summarize(table, part) for table, part in parts}
+        return (await summarize(run, found)).replace(lessons=lessons, tables=tables)
 
     @activity.defn(name="learn_from_people")
     @opens_repositories
@@ -204,23 +219,45 @@ class RepositoryActivities(Activities):
         )
 
     async def _repair(
-        self, task: RepositoryTask, repo: RepoChange | None, commit: str, lessons: str, verify: bool
+        self, task: RepositoryTask, commit: str, lessons: str, verify: bool
     ) -> RepoAnalysis:
-        run = LineageView.of(task.run)
-        choices = choices_of(task.run)
-        changes = _digest_of_changes(task.run) + digest_of_choices(choices)
-        past = (await self._resources.get(run.survey, LineageSnapshot)).past
+        wanted = await self._wanted(task.run, task.repository)
         return await asyncio.to_thread(
             self._resources.analyzer(task.repository).repair,
             commit,
-            await self._request(run, task.repository),
+            wanted.request,
             (await self._resources.get(lessons, Lessons)).lessons,
-            offered=await self._offered(repo, changes, schema_moved=bool(past)),
-            past=past,
-            place=_place_of(task.run),
-            choices=choices,
+            offered=wanted.offered,
+            past=wanted.past,
+            place=wanted.place,
+            choices=wanted.choices,
             verify=verify,
         )
+
+    async def _repair_tables(
+        self, burst: BurstRun, repository: str, commit: str, lessons: str, verify: bool
+    ) -> tuple[RepoAnalysis, list[tuple[Run, RepoAnalysis]]]:
+        """Returns the whole analysis, and each open table's part in it."""
+        tables = burst.open_tables
+        wanted = await for_each(tables, lambda each: self._wanted(each, repository))
+        whole, parts = await asyncio.to_thread(
+            repair_tables,
+            self._resources.analyzer(repository),
+            commit,
+            [*wanted.values()],
+            (await self._resources.get(lessons, Lessons)).lessons,
+            verify=verify,
+        )
+        return whole, [*zip(tables, parts, strict=True)]
+
+    async def _wanted(self, run: Run, repository: str) -> TableRepair:
+        view, choices = LineageView.of(run), choices_of(run)
+        repo = next((each for each in run.proposals if each.repository == repository), None)
+        changes = _digest_of_changes(run) + digest_of_choices(choices)
+        past = (await self._resources.get(view.survey, LineageSnapshot)).past
+        offered = await self._offered(repo, changes, schema_moved=bool(past))
+        request = await self._request(view, repository)
+        return TableRepair(request, past, offered, _place_of(run), choices)
 
     async def _request(self, run: LineageView, repository: str) -> PatchRequest:
         return PatchRequest(
@@ -240,5 +277,7 @@ def _place_of(run: Run) -> Place | None:
 
 
 def _digest_of_changes(run: Run) -> str:
+    if isinstance(run, BurstRun):
+        return digest_of([*map(_digest_of_changes, run.tables)])[:16]
     changes, place = sorted([each.kind, each.argument] for each in run.changes), _place_of(run)
     return digest_of([*changes, *(place.terms if place else ())])[:16]

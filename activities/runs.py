@@ -4,6 +4,7 @@ import asyncio
 
 from temporalio import activity
 
+from activities.burst_plans import compose_joint_plan
 from activities.resources import Activities, Resources
 from tidegate.catalog.impact.model import Assessment
 from tidegate.catalog.lineage import Impact
@@ -12,6 +13,7 @@ from tidegate.change.evidence.model import EvidenceReport
 from tidegate.change.model import ChangeRun, evidence_of, migration_of
 from tidegate.config.settings import Timing
 from tidegate.core.value import Value
+from tidegate.drift.burst import BurstRun
 from tidegate.kinds import AnyRun
 from tidegate.runs.audit import AuditEntry
 from tidegate.runs.forecast import Forecast, ForecastSummary
@@ -65,6 +67,8 @@ class RunActivities(Activities):
     async def compose_plan(self, run: AnyRun) -> PlanSummary:
         """Put lineage, edits and waivers together into the plan, and store it."""
         resources = self._resources
+        if isinstance(run, BurstRun):
+            return await compose_joint_plan(resources, run, self.compose_plan)
         impact, assessment = await self._impact(run)
         addresses = {
             analysis.examination

@@ -19,6 +19,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.approvals import ApprovalActivities
+from activities.bursts import BurstActivities
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from activities.chat import ChatActivities
@@ -131,10 +132,12 @@ def _activities(
     resources: Resources, new_sweeper: NewSweeper | None, search_attributes: bool
 ) -> list[Callable[..., Any]]:
     rationale = partial(ask_for_rationale, resources.settings.model, resources.store)
+    outcomes = OutcomeActivities(resources, rationale)
     groups = (
         RunActivities(resources, search_attributes=search_attributes),
         CatalogActivities(resources),
-        OutcomeActivities(resources, rationale),
+        outcomes,
+        BurstActivities(resources, outcomes),
         ChangeActivities(resources),
         RetirementActivities(resources),
         IncidentActivities(resources),

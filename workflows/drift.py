@@ -6,15 +6,17 @@ from pydantic import ValidationError
 from temporalio import workflow
 
 from activities.catalog import CatalogActivities
-from tidegate.catalog.model import Drift
+from tidegate.catalog.model import Dataset, Drift
 from tidegate.drift import rules
+from tidegate.drift.burst import BurstRun, early_endings, is_reverted, last_endings
 from tidegate.drift.rules import DriftRun
 from tidegate.kinds import RunRequest
 from tidegate.runs import endings
 from tidegate.runs.state import Ending, RunHeader
 from workflows.base import BaseRunWorkflow, with_lifecycle
+from workflows.context import RunContext
 from workflows.errors import Abandoned
-from workflows.steps import planning, repositories, schema, ticket, waiting
+from workflows.steps import burst, planning, repositories, schema, ticket, waiting
 from workflows.steps.waiting import Event, wait_for_people
 
 
@@ -28,8 +30,11 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         context = self.context
         context.compatibility.was_asked_to_reconsider = True
         with suppress(ValidationError):
-            told = (*context.run.told, *map(Drift.model_validate, sent[:1]))
-            context.run = context.run.replace(told=told)
+            told = tuple(map(Drift.model_validate, sent[:1]))
+            if not isinstance(context.run, BurstRun):
+                context.run = context.run.replace(told=(*context.run.told, *told))
+            elif sent[1:]:
+                context.run = context.run.with_statement(Dataset.model_validate(sent[1]), *told)
         context.wake()
 
     @workflow.signal(name="choose")
@@ -40,7 +45,10 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
     @workflow.run
     @with_lifecycle
     async def run(self, request: RunRequest) -> Ending | None:
-        """Observe, plan and publish, then keep the repair current until people have finished."""
+        """Observe, plan and publish, then keep the repair current until people have finished.
+
+        A burst takes the same steps, for all of its tables at once.
+        """
         context = self.context
         if not context.run.published:
             if ending := await self._plan(stated=request.stated_in is not None):
@@ -57,6 +65,8 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
                     # That takes time, so the schema gets a last look before the end.
                     while not context.run.waiting_for and await schema.has_moved(context):
                         await self._keep_repair_current()
+                    if tables := burst.of(context):
+                        await self._end_finished(tables)
         return None
 
     async def conclude(self) -> Ending:
@@ -76,7 +86,9 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
 
     async def write_back(self) -> bool:
         """Record the outcome, and close the tickets of earlier runs whose work this one did."""
-        recorded = await super().write_back()
+        if tables := burst.of(self.context):
+            await burst.record(tables, last_endings(tables.run))
+        recorded = not tables and await super().write_back()
         await ticket.close_earlier(self.context, self.context.run.settles)
         return recorded
 
@@ -84,7 +96,10 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         """Plan, and again if the schema moves meanwhile. Returns an ending that cuts in."""
         context = self.context
         await planning.observe(context)
-        if joined := await schema.join_open_run(context, stated=stated):
+        if tables := burst.of(context):
+            if none_left := await burst.part_with_others(tables, self._request.tables):
+                return none_left
+        elif joined := await schema.join_open_run(context, stated=stated):
             return joined
         if blocked := rules.blocked_before_planning(context.run):
             # Flags that have come meanwhile may settle the doubt.
@@ -100,14 +115,31 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         context = self.context
         await context.compatibility.stop_if_reverted(context)
         await self.begin_publishing()
+        if tables := burst.of(context):
+            burst.note_published(tables)
         await repositories.offer_all(context)
         await ticket.open_ticket(context)
-        await context.call(CatalogActivities.tag_dataset, RunHeader.of(context.run))
-        await context.call(CatalogActivities.raise_incident, context.run)
-        context.log("flagged", incident=context.run.key.incident_urn)
+        if tables:
+            await burst.flag(tables)
+        else:
+            await context.call(CatalogActivities.tag_dataset, RunHeader.of(context.run))
+            await context.call(CatalogActivities.raise_incident, context.run)
+            context.log("flagged", incident=context.run.key.incident_urn)
         if any(each.taken_over for each in context.run.proposals):
             await planning.replan(context)
         await waiting.describe_everywhere(context)
+
+    async def _end_finished(self, context: RunContext[BurstRun]) -> None:
+        """Record the tables that are repaired or reverted, while the burst waits for the rest."""
+        if context.run.waiting_for and early_endings(context.run):
+            # The same last looks that a run takes before its end.
+            await planning.refresh_lineage(context)
+            await planning.replan_if_outdated(context)
+            if not await burst.has_moved(context):
+                await burst.record(context, early_endings(context.run))
+        if is_reverted(context.run):
+            context.stop(rules.REVERTED)
+            context.check_stop()
 
     async def _keep_repair_current(self) -> None:
         context = self.context

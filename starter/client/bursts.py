@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from starter.client.drift_runs import done_runs
 from starter.client.runs import RunClient
 from tidegate.catalog.model import Dataset
+from tidegate.clients.datahub.batching import batched_reads
 from tidegate.core.batches import gather
 from tidegate.drift.burst import burst_key
 from tidegate.drift.grouping import bursts_of
@@ -19,7 +20,8 @@ async def in_bursts(
     by_urn = {dataset.urn: (dataset, request) for dataset, request in found}
     if len(by_urn) < 2 or most == 1:
         return [request for _, request in by_urn.values()]
-    may_join = await gather(_may_join(client, request) for _, request in by_urn.values())
+    with batched_reads():
+        may_join = await gather(_may_join(client, request) for _, request in by_urn.values())
     joining = [dataset for (dataset, _), may in zip(by_urn.values(), may_join, strict=True) if may]
     groups = [[by_urn.pop(each.urn)[1] for each in group] for group in bursts_of(joining, most)]
     return [*map(_as_one, groups), *(request for _, request in by_urn.values())]

@@ -15,6 +15,7 @@ from tidegate.clients.datahub.schema_history import SchemaHistory, read_history
 from tidegate.core.changes import Move
 from tidegate.core.errors import Unavailable
 from tidegate.core.value import digest_of
+from tidegate.drift.burst import BurstRun
 from tidegate.drift.origin import covering
 from tidegate.drift.rules import DriftRun, schema_digest
 from tidegate.kinds import RunRequest
@@ -54,11 +55,12 @@ async def wake_open_run(client: RunClient, request: RunRequest, *, wait: bool) -
     run = next((each for each in runs if each.key == request.key), runs[0])
     versions, _ = await read_shown(client, run)
     statement = _news_for(run, request, versions[-1].version if versions else 0)
-    if not await client.signal(run.id, "reconsider", *([statement] if statement else [])):
+    news = (statement, run.dataset) if statement else ()
+    if not await client.signal(run.workflow_id, "reconsider", *news):
         return None
     if wait and await count_workers(client.temporal, client.settings.temporal.task_queue, 0):
-        return await _catching_up(client, run.id, schema_digest(versions), statement)
-    return run.id
+        return await _catching_up(client, run, schema_digest(versions), statement)
+    return run.workflow_id
 
 
 async def done_runs(client: RunClient, request: RunRequest) -> list[str]:
@@ -126,10 +128,14 @@ def _news_for(run: DriftRun, request: RunRequest, latest_version: int) -> Drift 
 
 
 async def _catching_up(
-    client: RunClient, run_id: str, shown: str, statement: Drift | None
+    client: RunClient, asked: DriftRun, shown: str, statement: Drift | None
 ) -> str | None:
-    deadline = time.monotonic() + _CATCH_UP_SECONDS
+    run_id, deadline = asked.workflow_id, time.monotonic() + _CATCH_UP_SECONDS
     while isinstance(run := await client.get(run_id), DriftRun) and time.monotonic() < deadline:
+        if isinstance(run, BurstRun):
+            if not (tables := run.open_among(asked.dataset.urns)):
+                return None
+            run = tables[0]
         progress = run.progress
         has_read = progress is not None and progress.shown == shown
         has_read = has_read and statement in (None, *(progress.stated[-1:] if progress else ()))

@@ -104,7 +104,7 @@ async def launch(
     A table has one open drift run, and a person may have a repair that was undone made again.
     """
     undone: list[str] = []
-    if request.key.kind == "drift" and not request.key.shadow:
+    if request.key.kind == "drift" and not (request.key.shadow or request.tables):
         if open_run := await wake_open_run(client, request, wait=by_person):
             return Launch(open_run, is_new=False)
         if undone := await done_runs(client, request):

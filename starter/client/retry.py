@@ -10,6 +10,7 @@ from tidegate.catalog.model import Drift
 from tidegate.change.proposal import check_proposal
 from tidegate.core.changes import as_flags
 from tidegate.core.errors import BadInput
+from tidegate.drift.burst import BurstRun
 from tidegate.drift.rules import DriftRun
 from tidegate.incident.model import IncidentRun
 from tidegate.kinds import RunRequest
@@ -31,6 +32,8 @@ async def retry_run(client: RunClient, run: Run, sender: Sender | None = None) -
         return Launch(run.id, is_new=False)
     run = await client.get(run.id)
     _require_next_attempt(run)
+    if isinstance(run, BurstRun):
+        return await launch(client, _burst_again(run))
     requester = run.requested_by
     if run.key.kind == "change":
         schema = await client.catalog.latest_schema(run.dataset)
@@ -42,6 +45,20 @@ async def retry_run(client: RunClient, run: Run, sender: Sender | None = None) -
     if isinstance(run, DriftRun) and run.progress:
         return await _launch_drift(client, request.replace(place=run.place), run.progress.stated)
     return await launch(client, request.replace(changes=run.changes, probes=run.probes))
+
+
+def _burst_again(burst: BurstRun) -> RunRequest:
+    """The next attempt takes the tables that are not done, each in its own next attempt."""
+    tables = tuple(
+        RunRequest.about(each.dataset, each.key).replace(
+            attempt=burst.attempt + 1, changes=each.changes, place=each.place
+        )
+        for each in burst.tables
+        if not (each.state.is_done or (each.ending and each.ending.repaired))
+    )
+    if not tables:
+        raise BadInput(f"No table of {burst.id} is left to repair.", "`tidegate show` lists them.")
+    return RunRequest.about(burst.dataset, burst.key).replace(tables=tables)
 
 
 async def _ask_again(change: Run, sender: Sender) -> str | None:

@@ -22,8 +22,9 @@ from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.value import Value
+from tidegate.drift.burst import BurstRun
 from tidegate.kinds import RunRequest, read_run
-from tidegate.runs.keys import Kind, RunKey, document_urn, is_run_id, name_in_ids
+from tidegate.runs.keys import BURST, Kind, RunKey, document_urn, is_run_id, name_in_ids
 from tidegate.runs.outline import RunOutline
 from tidegate.runs.plan import Plan
 from tidegate.runs.planning import planned_analysis
@@ -100,6 +101,8 @@ class RunClient:
         """The run from Temporal, or else from the store. An unknown id is bad input."""
         found = await self.find(run_id, or_outline=or_outline)
         if run := found or await asyncio.to_thread(self._saved, run_id):
+            if run.burst and not run.recorded:  # the burst answers for a table until that ends
+                return await self.get(run.burst, or_outline=or_outline)
             [run] = await as_they_stand(self.datahub, self.settings, [run])
             return run
         known = [run.id for run in await self._listed(_LATEST_EXECUTION, 200, ask=False)]
@@ -152,15 +155,23 @@ class RunClient:
         return [run for run in runs if not (run.shadow or isinstance(run, RunOutline))]
 
     async def open_runs_on(self, dataset: Dataset, kind: Kind | None = None) -> list[Run]:
-        """A table's open live runs. They are asked for by id, so other tables' cost nothing."""
+        """A table's open live runs, its part in a burst among them.
+
+        They are asked for by id, so other tables' own runs cost nothing.
+        """
         names = {name_in_ids(each.table) for each in (dataset, *dataset.under_other_keys())}
         ids = " OR ".join(
             f"WorkflowId STARTS_WITH '{each}-{name}-'"
             for each in ([kind] if kind else get_args(Kind))
-            for name in sorted(names)
+            for name in sorted({*names, BURST})
         )
         namesakes = await self._listed(f"{_OPEN} AND ({ids})", _OPEN_RUNS_SEARCHED)
-        return [require_whole(run) for run in namesakes if run.dataset.urn in dataset.urns]
+        runs: list[Run] = []
+        for run in namesakes:
+            if run.key.name == BURST or run.dataset.urn in dataset.urns:
+                whole = require_whole(run)
+                runs += whole.open_among(dataset.urns) if isinstance(whole, BurstRun) else [whole]
+        return [run for run in runs if run.dataset.urn in dataset.urns]
 
     async def overlapping_runs(self, dataset: Dataset, request: RunRequest) -> list[Run]:
         """Open runs for other sets of changes that touch some of the same columns."""

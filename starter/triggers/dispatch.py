@@ -1,11 +1,14 @@
 """Looks into the pending triggers that are due, and starts the runs that they call for."""
 
 import asyncio
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
-from typing import get_args
+from functools import partial
+from typing import NamedTuple, get_args
 
 import structlog
 
+from starter.client.bursts import in_bursts
 from starter.client.drift_keys import request_for
 from starter.client.drift_runs import open_drift_runs, read_shown
 from starter.client.launch import Launch, answer_incident, caused_by, launch
@@ -17,10 +20,13 @@ from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Dataset, SchemaVersion, may_write
 from tidegate.catalog.roles import is_queried
 from tidegate.catalog.sibling_schemas import lacks_previous
+from tidegate.clients.datahub.batching import batched_reads
 from tidegate.clients.datahub.decisions import records_of
 from tidegate.clients.datahub.schema_history import RETENTION_REMEDY, read_history, why_unknown
+from tidegate.core.batches import gather
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.drift.detection import find_drifts
+from tidegate.drift.grouping import held_until
 from tidegate.drift.places.datahub import is_gone
 from tidegate.drift.rules import DriftRun, schema_digest
 from tidegate.drift.timeline import has_lasting_change
@@ -41,9 +47,21 @@ from tidegate.store import Store
 
 _SCHEMA = "schemaMetadata"
 _TRIGGERS_PER_ROUND = 50
+_MOST_SCHEMAS_PER_ROUND = 1000
+_SCHEMAS_AT_ONCE = 32
 _LONGEST_RETRY = timedelta(seconds=30)
 
 log = structlog.get_logger()
+
+
+class _Ready(NamedTuple):
+    """A trigger that calls for a new drift run, which may start as part of a burst."""
+
+    trigger: PendingTrigger
+    dataset: Dataset
+    request: RunRequest
+    marks: dict[str, int]
+    """The versions that count as seen once the run has started."""
 
 
 class Dispatcher:
@@ -67,12 +85,7 @@ class Dispatcher:
         self._started.clear()
         times, waiting = [], 0
         for kind in sorted(get_args(TriggerKind), key=lambda kind: kind != "incident"):
-            for trigger in await asyncio.to_thread(
-                self._pending.due, kind, _now(), _TRIGGERS_PER_ROUND
-            ):
-                if await self._capped_until(kind):
-                    break
-                await self._look_into(trigger)
+            await (self._answer_incidents() if kind == "incident" else self._answer_schemas())
             number, due_at = await asyncio.to_thread(self._pending.waiting, kind)
             room_at = await self._capped_until(kind) if due_at else None
             self._announce_cap(kind, number, room_at)
@@ -95,9 +108,51 @@ class Dispatcher:
             await self._look_into(trigger)
         return [_now()] if len(due) == _TRIGGERS_PER_ROUND else []
 
-    async def _look_into(self, trigger: PendingTrigger) -> None:
-        """Handle one trigger. One that fails is kept for later, and holds up no other."""
-        again_in = None
+    async def _answer_incidents(self) -> None:
+        due = await asyncio.to_thread(self._pending.due, "incident", _now(), _TRIGGERS_PER_ROUND)
+        for trigger in due:
+            if await self._capped_until("incident"):
+                break
+            await self._look_into(trigger)
+
+    async def _answer_schemas(self) -> None:
+        """Look into all that are due, and start their runs once no other schema is settling."""
+        now, read = _now(), partial(asyncio.to_thread, self._pending.due, "drift")
+        due = await read(now, _MOST_SCHEMAS_PER_ROUND)
+        if not due or await self._capped_until("drift"):
+            return
+        with batched_reads() if due[1:] else nullcontext():
+            looked = await gather(map(self._look_into, due), at_once=_SCHEMAS_AT_ONCE)
+        if not (ready := [each for each in looked if each]):
+            return
+        pending = await read(_now() + self._watch.quiet, _MOST_SCHEMAS_PER_ROUND)
+        if until := held_until([each.trigger for each in ready], pending, self._watch, now):
+            for each in ready:
+                await asyncio.to_thread(self._pending.postpone, each.trigger, until)
+            return
+        for request in await in_bursts(self._client, [(e.dataset, e.request) for e in ready]):
+            if await self._capped_until("drift"):
+                break
+            keys = [each.key for each in request.tables or (request,)]
+            await self._start(request, [each for each in ready if each.request.key in keys])
+
+    async def _start(self, request: RunRequest, ready: list[_Ready]) -> None:
+        try:
+            await self._count(
+                ready[0].trigger, await launch(self._client, request, by_person=False)
+            )
+        except Exception as error:
+            for each in ready:
+                await self._settle(each.trigger, self._after_failure(each.trigger, error))
+            return
+        versions = {name: version for each in ready for name, version in each.marks.items()}
+        await asyncio.to_thread(self._pending.mark, versions, _now())
+        for each in ready:
+            await self._settle(each.trigger, None)
+
+    async def _look_into(self, trigger: PendingTrigger) -> _Ready | None:
+        """Handle one trigger, or return its request. One that fails holds up no other."""
+        again_in: _Ready | timedelta | None = None
         try:
             if dataset := await self._watched(
                 trigger.dataset, or_removed=bool(trigger.status_version)
@@ -111,8 +166,17 @@ class Dispatcher:
                 elif not await is_gone(self._client.datahub, dataset):
                     again_in = await self._answer_schema(trigger, dataset)
         except Exception as error:
-            log.warning("cue_postponed", dataset=trigger.dataset, reason=str(error) or repr(error))
-            again_in = min(self._watch.quiet, _LONGEST_RETRY)
+            again_in = self._after_failure(trigger, error)
+        if isinstance(again_in, _Ready):
+            return again_in
+        await self._settle(trigger, again_in)
+        return None
+
+    def _after_failure(self, trigger: PendingTrigger, error: Exception) -> timedelta:
+        log.warning("cue_postponed", dataset=trigger.dataset, reason=str(error) or repr(error))
+        return min(self._watch.quiet, _LONGEST_RETRY)
+
+    async def _settle(self, trigger: PendingTrigger, again_in: timedelta | None) -> None:
         if again_in is None:
             await asyncio.to_thread(self._pending.remove, trigger)
         else:
@@ -148,23 +212,27 @@ class Dispatcher:
             await self._count(trigger, launched)
         return self._watch.fill_every if goes_on else None
 
-    async def _answer_status(self, trigger: PendingTrigger, dataset: Dataset) -> timedelta | None:
-        """Start or wake the run for a table that went or is back. Returns when to look again."""
+    async def _answer_status(
+        self, trigger: PendingTrigger, dataset: Dataset
+    ) -> _Ready | timedelta | None:
+        """Wake or ask for the run of a table that went or is back, or say when to look again."""
         client = self._client
         runs, gone = await open_drift_runs(client, dataset), await is_gone(client.datahub, dataset)
         if behind := [run for run in runs if gone != bool(run.place and run.place.is_gone)]:
             for run in behind:
-                await client.signal(run.id, "reconsider")
-                log.info("run_woken", run_id=run.id)
+                await client.signal(run.workflow_id, "reconsider")
+                log.info("run_woken", run_id=run.workflow_id)
             return max(self._watch.quiet, _now() - trigger.noticed_at)
-        if not runs and (request := await request_if_read(client, dataset)):
-            await self._count(trigger, await launch(client, request, by_person=False))
         seen = {status_mark(trigger.dataset): trigger.status_version}
+        if not runs and (request := await request_if_read(client, dataset)):
+            return _Ready(trigger, dataset, request, seen)
         await asyncio.to_thread(self._pending.mark, seen, _now())
         return None
 
-    async def _answer_schema(self, trigger: PendingTrigger, dataset: Dataset) -> timedelta | None:
-        """Start or wake the run that a schema calls for. Returns how soon to look again."""
+    async def _answer_schema(
+        self, trigger: PendingTrigger, dataset: Dataset
+    ) -> _Ready | timedelta | None:
+        """Wake the table's run, or ask for one. Otherwise returns how soon to look again."""
         client, quiet = self._client, self._watch.quiet
         holder, _ = await client.catalog.schema_holder(dataset) or (None, None)
         is_holder = holder == trigger.dataset
@@ -179,12 +247,12 @@ class Dispatcher:
         runs = await open_drift_runs(client, dataset)
         if behind := [run for run in runs if not await self._has_caught_up(run)]:
             for run in behind:
-                await client.signal(run.id, "reconsider")
-                log.info("run_woken", run_id=run.id)
+                await client.signal(run.workflow_id, "reconsider")
+                log.info("run_woken", run_id=run.workflow_id)
             # The trigger is kept, since a run may end before it has read the schema again.
             return max(quiet, _now() - trigger.noticed_at)
-        if not runs:
-            await self._start_drift_run(trigger, dataset, is_holder=is_holder)
+        if not runs and (request := await self._drift_run(trigger, dataset, is_holder=is_holder)):
+            return _Ready(trigger, dataset, request, {trigger.dataset: own.version})
         await asyncio.to_thread(self._pending.mark, {trigger.dataset: own.version}, _now())
         return None
 
@@ -193,10 +261,10 @@ class Dispatcher:
         shown = run.progress.shown if run.progress else None
         return shown == schema_digest(history.versions) and run.has_caught_up_with(history.latest)
 
-    async def _start_drift_run(
+    async def _drift_run(
         self, trigger: PendingTrigger, dataset: Dataset, *, is_holder: bool
-    ) -> None:
-        """Start a run if the schema calls for one, or say that this cannot be known."""
+    ) -> RunRequest | None:
+        """Ask for a run if the schema calls for one, or say that this cannot be known."""
         history = await read_history(self._client.catalog, dataset)
         versions, before = history.versions, trigger.before if is_holder else None
         recalled = []
@@ -207,14 +275,13 @@ class Dispatcher:
             log.warning("schema_history_lost", reason=reason, remedy=RETENTION_REMEDY)
         # Of another sibling's versions, only what the holder does not show yet is news.
         first = await self._first_unread(trigger) if is_holder else history.latest + 1
-        if request := await self._request(dataset, (*recalled, *versions), first):
-            if recalled:
-                kept = LineageSnapshot(
-                    impact=Impact(dataset=dataset.urn), schemas={}, versions=tuple(recalled)
-                )
-                address = await asyncio.to_thread(self._store.blobs.put, kept)
-                request = request.replace(survey=address)
-            await self._count(trigger, await launch(self._client, request, by_person=False))
+        request = await self._request(dataset, (*recalled, *versions), first)
+        if not (request and recalled):
+            return request
+        kept = LineageSnapshot(
+            impact=Impact(dataset=dataset.urn), schemas={}, versions=tuple(recalled)
+        )
+        return request.replace(survey=await asyncio.to_thread(self._store.blobs.put, kept))
 
     async def _first_unread(self, trigger: PendingTrigger) -> int:
         marks = await asyncio.to_thread(

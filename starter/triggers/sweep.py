@@ -14,6 +14,7 @@ from starter.triggers.change_feed import keep_triggers
 from starter.triggers.dispatch import Dispatcher
 from tidegate.clients.datahub.schema_history import RETENTION_REMEDY, why_unknown
 from tidegate.core.batches import chunks, gather
+from tidegate.drift.burst import by_table
 from tidegate.drift.rules import DriftRun
 from tidegate.incident.rules import critical_datasets, is_recent
 from tidegate.runs.triggers import (
@@ -145,9 +146,8 @@ class Sweep:
         return version
 
     async def _look_at_open_runs(self, now: datetime) -> None:
-        for run in await self._client.open_runs():
-            if not isinstance(run, DriftRun):
-                continue
+        drifts = (each for each in await self._client.open_runs() if isinstance(each, DriftRun))
+        for run in (table for each in drifts for table in by_table(each)):
             versions = await self._client.catalog.schema_versions(run.dataset, most=1)
             if versions and (latest := versions[-1].version) > run.last_schema_version:
                 await self._keep(

@@ -159,6 +159,8 @@ class WatchSettings(Section):
     max_runs: PositiveInt = 20
     """Of each kind, in any `max_runs_per`."""
     max_runs_per: Duration = timedelta(minutes=10)
+    max_tables: PositiveInt = 100
+    """In one burst, which counts as one run."""
     lookback: Duration = timedelta(days=3)
     """The sweep leaves alone whatever is older."""
     fill_period: Interval = timedelta(days=7)

@@ -1,17 +1,21 @@
 """A burst: one drift run for many tables, each of which keeps the state of a run of its own."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Self
 
 from tidegate.catalog.model import Dataset, Drift
+from tidegate.core.changes import Change, Move
 from tidegate.core.value import digest_of
 from tidegate.core.wording import count, listed
 from tidegate.drift import rules
+from tidegate.drift.choices import with_choice
 from tidegate.drift.rules import DriftRun
+from tidegate.runs.choices import Choice
 from tidegate.runs.keys import BURST, RunKey
+from tidegate.runs.messages import JudgedMessage, Message
 from tidegate.runs.plan import SchemaProgress, UnfinishedRun
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
-from tidegate.runs.state import Ending
+from tidegate.runs.state import Ending, Run
 
 _SHARED = (
     *("policy", "updated_at", "renewed_at", "state", "stop", "trouble", "faults", "ticket"),
@@ -35,6 +39,10 @@ class BurstRun(DriftRun):
         """Each table whose outcome is yet to be recorded, as if it had a run of its own."""
         return [self.run_of(each) for each in self.tables if each.ending is None]
 
+    def open_among(self, urns: Collection[str]) -> list[DriftRun]:
+        """Those of the open tables that have one of these URNs."""
+        return [self.run_of(e) for e in self.tables if e.dataset.urn in urns and not e.ending]
+
     def run_of(self, table: DriftRun) -> DriftRun:
         """Give a table its share of the burst's plan, pull requests and answers."""
         shares = (_share_of(repo, table.id) for repo in self.proposals)
@@ -46,6 +54,17 @@ class BurstRun(DriftRun):
             analyzed_for=table.progress.target if table.progress and is_analyzed else None,
         )
 
+    def edited_tables(self, since: RepoChange) -> list[tuple[Run, RepoAnalysisSummary]]:
+        """The tables whose code people may have edited, each with its analysis from before."""
+        now = self.repo_change(since.repository)
+        is_edited = now.taken_over or now.landed == "edited"
+        return [
+            (table, before)
+            for table in self.open_tables
+            if (before := since.latest.tables.get(table.id)) and table.id in now.latest.tables
+            if before.files_for_people or (is_edited and before.files_to_patch)
+        ]
+
     def with_tables(self, changed: Iterable[DriftRun], without: Iterable[str] = ()) -> Self:
         """Replace some tables and leave others out, by their ids, and sum all of them up again."""
         by_id, gone = {each.id: each for each in (*self.tables, *changed)}, set(without)
@@ -54,7 +73,6 @@ class BurstRun(DriftRun):
         progress = SchemaProgress(
             origin=self.key.version,
             target=digest_of([each.target for each in read])[:16],
-            unshown=tuple(change for each in read for change in each.unshown),
         )
         return self.replace(
             tables=tables,
@@ -73,6 +91,22 @@ class BurstRun(DriftRun):
         about = (each for each in self.tables if each.dataset.urn in dataset.urns)
         return self.with_tables(e.replace(told=(*e.told, statement)) for e in about if not e.ending)
 
+    def choice_in(self, message: Message) -> tuple[DriftRun, Message] | None:
+        """The open table that a choice names, and the message as its own run would get it."""
+        name, _, column = message.finding.rpartition(".")
+        tables = (each for each in self.open_tables if each.dataset.table.lower() == name.lower())
+        return next(((each, message.replace(finding=column)) for each in tables), None)
+
+    def with_judged(self, verdict: JudgedMessage) -> Self:
+        """Keep a judged message, and give a choice to its table."""
+        run, is_choice = super().with_judged(verdict), verdict.action == "choose"
+        if not (is_choice and verdict.accepted and (meant := self.choice_in(verdict.message))):
+            return run
+        table, message = meant
+        choices = with_choice(table, table.choices, verdict.replace(message=message))
+        own = (each.replace(choices=choices) for each in run.tables if each.id == table.id)
+        return run.replace(choices=()).with_tables(own)
+
     def with_endings(self, endings: Mapping[str, Ending]) -> Self:
         """Note how these tables have ended. They are no longer followed."""
         return self.with_tables(
@@ -88,12 +122,28 @@ class BurstRun(DriftRun):
         return f"{count(len(names), 'table')}: {listed([*names[:_MOST_NAMED], *more])}"
 
     @property
+    def chosen(self) -> tuple[Choice, ...]:
+        return tuple(
+            choice.replace(column=f"{each.dataset.table}.{choice.column}")
+            for each in self.tables
+            for choice in each.chosen
+        )
+
+    @property
+    def unshown(self) -> tuple[Change | Move, ...]:
+        return tuple(change for each in self.tables if not each.ending for change in each.unshown)
+
+    @property
+    def moved_urns(self) -> tuple[str, ...]:
+        return tuple(urn for each in self.tables for urn in each.moved_urns)
+
+    @property
     def settles(self) -> tuple[UnfinishedRun, ...]:
         return tuple(dict.fromkeys(each for table in self.tables for each in table.settles))
 
     @property
     def plan_inputs(self) -> tuple[object, ...]:
-        return (*super().plan_inputs, [(each.survey, each.ambiguities) for each in self.tables])
+        return (*super().plan_inputs, [each.plan_inputs for each in self.tables])
 
     @property
     def addresses(self) -> set[str | None]:

@@ -16,7 +16,7 @@ from tidegate.drift.questions import how_to_settle
 from tidegate.runs import endings
 from tidegate.runs.choices import Choice
 from tidegate.runs.messages import JudgedMessage
-from tidegate.runs.plan import SchemaProgress, UnfinishedRun
+from tidegate.runs.plan import Observation, SchemaProgress, UnfinishedRun
 from tidegate.runs.state import ChangesView, Ending, Run, RunHeader, RunT, State
 
 REVERTED = Ending(
@@ -146,6 +146,11 @@ class DriftRun(Run, SchemaView):
         """The parts of the state whose change makes the plan out of date."""
         return (*super().plan_inputs, self.place, self.changes, self.ambiguities)
 
+    @property
+    def schema_issues(self) -> list[str]:
+        """What is unsettled about the schema, and so keeps the run from claiming a repair."""
+        return _schema_issues(self)
+
     def has_caught_up_with(self, version: int) -> bool:
         """Whether the run has planned for this version of the schema, and goes on."""
         is_waiting = self.state == State.WAITING and self.stop is None
@@ -201,6 +206,14 @@ def unshown_in_words(run: DriftRun) -> str:
     """Name the first of the stated changes that DataHub does not show yet, and count the rest."""
     more = len(run.unshown) - 1
     return f"{run.unshown[0]}" + (f" and {count(more, 'other change')}" if more else "")
+
+
+def with_observation(run: DriftRun, seen: Observation, *, heard: int) -> DriftRun:
+    """Take in what was read of the table, which accounts for the first `heard` statements."""
+    run = run.replace(dataset=seen.dataset, survey=seen.survey, may_write=seen.may_write)
+    if seen.reading:
+        run = run.replace(**dict(seen.reading), told=run.told[heard:])
+    return with_confirmations(run, seen.confirmations) if seen.confirmations else run
 
 
 def with_analysis_noted(run: DriftRun) -> DriftRun:
@@ -282,7 +295,7 @@ def conclude(run: DriftRun) -> Ending:
         return run.stop.replace(repaired=repaired or (run.stop.repaired and not run.progress))
     if endings.all_declined(run) and not merged:
         return endings.ALL_DECLINED
-    issues = [*endings.issues(run), *_schema_issues(run)]
+    issues = [*endings.issues(run), *run.schema_issues]
     if run.progress and not (repaired or issues):
         issues = ["The schema changed while the run was ending. Run `tidegate drift` again."]
     how = "The repair was merged, and no" if merged else "No"
@@ -329,7 +342,7 @@ def _schema_issues(run: DriftRun) -> list[str]:
 def _is_repaired(run: DriftRun) -> bool:
     unoffered = any(e.latest.offer and e.is_ours and not e.pull_request for e in run.proposals)
     is_refused = run.stop is not None and run.stop.state == State.BLOCKED
-    is_unsure = bool(_schema_issues(run)) or run.is_unanalyzed
+    is_unsure = bool(run.schema_issues) or run.is_unanalyzed
     unknown = is_unsure or endings.unread_repositories(run) or is_refused
     return run.plan is not None and run.plan.open_findings == 0 and not (unoffered or unknown)
 

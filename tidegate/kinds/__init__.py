@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Annotated, Self, cast
 
-from pydantic import BeforeValidator, SerializeAsAny, TypeAdapter
+from pydantic import BeforeValidator, Field, SerializeAsAny, TypeAdapter
 from typing_extensions import TypeAliasType
 
 from tidegate.catalog.model import Dataset
@@ -13,6 +13,7 @@ from tidegate.change.model import ChangeRun
 from tidegate.core.changes import Ambiguity, Change
 from tidegate.core.place import Place
 from tidegate.core.value import Value
+from tidegate.drift.burst import BurstRun
 from tidegate.drift.rules import DriftRun
 from tidegate.finops.model import FinOpsRun
 from tidegate.incident.model import IncidentReport, IncidentRun, IncidentState
@@ -30,6 +31,8 @@ _CLASSES: dict[Kind, type[Run]] = {
 
 def _as_its_kind(value: object) -> object:
     if isinstance(value, dict):
+        if "tables" in value:
+            return BurstRun.model_validate(value)
         return _CLASSES[RunKey.model_validate(value.get("key")).kind].model_validate(value)
     return value
 
@@ -67,6 +70,8 @@ class RunRequest(Value):
     requested_by: str | None = None
     alarm: IncidentReport | None = None
     """The incident report, for an incident run."""
+    tables: tuple["RunRequest", ...] = Field(default=(), exclude_if=lambda tables: not tables)
+    """Of a burst: the requests with which its tables would have run alone."""
     carried: AnyRun | None = None
     """The state so far. Believed only after continue-as-new."""
     said_in_chat: ChatState = ChatState()
@@ -81,7 +86,7 @@ class RunRequest(Value):
 
     def new_run(self, now: datetime) -> Run:
         """The state in which a run of this request begins."""
-        return _CLASSES[self.key.kind](
+        run = _CLASSES[self.key.kind](
             key=self.key,
             attempt=self.attempt,
             dataset=Dataset(urn=self.dataset_urn, table=self.table, platform=""),
@@ -96,3 +101,7 @@ class RunRequest(Value):
             **({"place": self.place} if self.place else {}),
             **({"response": IncidentState(alarm=self.alarm)} if self.alarm else {}),
         )
+        if not self.tables:
+            return run
+        tables = tuple(each.new_run(now).replace(burst=run.id) for each in self.tables)
+        return BurstRun(**dict(run), tables=tables).with_tables(())

@@ -8,6 +8,7 @@ from tidegate.core.prose import Block, Code, Heading, Listing, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.value import Value
 from tidegate.core.wording import count, in_utc, listed
+from tidegate.drift.burst import BurstRun
 from tidegate.drift.rules import DriftRun
 from tidegate.runs.choices import Choice, Option
 from tidegate.runs.plan import Plan
@@ -40,6 +41,8 @@ class Offer(Value):
 
 def offers(run: Run, plan: Plan | None = None) -> list[Offer]:
     """The choices that are open. Without the plan, they lack their diffs."""
+    if isinstance(run, BurstRun):
+        return [] if run.ending else _offers_by_table(run, plan)
     if not isinstance(run, DriftRun) or (run.ending and not run.shadow):
         return []
     known = [
@@ -93,6 +96,20 @@ def chosen_aim(choices: Sequence[Choice]) -> str:
         f"Carry out the choice to {listed([str(each) for each in choices])}. "
         "Any other change is absorbed where the table is read."
     )
+
+
+def _offers_by_table(burst: BurstRun, plan: Plan | None) -> list[Offer]:
+    """A burst names each column with its table."""
+    found = []
+    for table in burst.open_tables:
+        prefix = f"{table.dataset.table}."
+        ours = (e for e in (plan.options if plan else ()) if e.column.startswith(prefix))
+        options = tuple(each.replace(column=each.column.removeprefix(prefix)) for each in ours)
+        found += [
+            each.replace(column=prefix + each.column, label=f"{table.dataset.table}: {each.label}")
+            for each in offers(table, plan.replace(options=options) if plan else None)
+        ]
+    return found
 
 
 def _offers(run: DriftRun, column: str, options: Sequence[Option]) -> list[Offer]:

@@ -208,4 +208,5 @@ def footer(run: Run) -> Prose:
     """Name the run and its ticket."""
     name = Link(run.id, run.temporal_url) if run.temporal_url else Code(run.id)
     ticket: Line = (", ticket ", Link(run.ticket.key, run.ticket.url)) if run.ticket else ()
-    return (paragraph("From tidegate: run ", name, *ticket, "."),)
+    burst: Line = (", in the burst ", Code(run.burst)) if run.burst else ()
+    return (paragraph("From tidegate: run ", name, *burst, *ticket, "."),)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tidegate.catalog.place import Place
+from tidegate.core.place import Place
 from tidegate.core.changes import Move
 from tidegate.patching.change_set import TableChange, patch_change_set
 from tidegate.patching.folder import index_for, patch_project
@@ -48,7 +48,9 @@ class TableRepair:
 class JointRepair:
     """Patches all the tables as one change set, and then takes the steps that only one has."""
 
-    def __init__(self, folder: Path, tables: Sequence[TableRepair], *, honour_ignores: bool) -> None:
+    def __init__(
+        self, folder: Path, tables: Sequence[TableRepair], *, honour_ignores: bool
+    ) -> None:
         self._folder, self._tables, self._honour_ignores = folder, [*tables], honour_ignores
         self._reports: dict[str, PatchReport] = {}
         self._signed: dict[str, frozenset[str]] = {}

@@ -9,6 +9,8 @@ from tidegate.core.changes import Change, Supersede
 from tidegate.core.value import Value, digest_of
 
 Kind = Literal["drift", "change", "finops", "incident"]
+BURST = "burst"
+"""What the id of a drift run for many tables has in place of a table's name."""
 
 
 class RunKey(Value):

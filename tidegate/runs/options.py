@@ -29,18 +29,24 @@ class Chooser:
 
     def analysis(self, choices: Sequence[Choice], repair: Repair) -> RepoAnalysis:
         """The repair for these choices, and the options for each dropped column that is used."""
+        report, tables = repair(*self.before_removal(choices)), tuple[str, ...]()
+        if removed := {each.column.lower() for each in choices if not each.fill}:
+            second, tables, obstacle = self.removal(removed, report)
+            # What can no longer be removed is handed over, as if nothing had been chosen.
+            fills = [each for each in choices if each.fill]
+            report = repair(*self.before_removal(fills)) if obstacle else together(report, second)
+        options = tuple(self.options()) if report.files else ()
+        return RepoAnalysis(report=report, options=options, removed_from=tables)
+
+    def before_removal(self, choices: Sequence[Choice]) -> tuple[PatchRequest, list[PastSchema]]:
+        """The request and the other schemas, with the fills and without what is to be removed."""
         fills = {each.column.lower(): each.fill for each in choices if each.fill}
         removed = {each.column.lower() for each in choices if not each.fill}
         request = with_later_names(self.request.replace(fills=fills), self.past)
-        report, tables = repair(*self._apart_from(request, removed)), tuple[str, ...]()
-        if removed:
-            second, tables, obstacle = self._removal(removed, report)
-            # What can no longer be removed is handed over, as if nothing had been chosen.
-            report = repair(request, self.past) if obstacle else together(report, second)
-        options = tuple(self._options()) if report.files else ()
-        return RepoAnalysis(report=report, options=options, removed_from=tables)
+        return self._apart_from(request, removed)
 
-    def _options(self) -> Iterator[Option]:
+    def options(self) -> Iterator[Option]:
+        """What each choice would do, for each dropped column that is used."""
         drops = [e.column for e in self.request.changes if e.kind == "drop" and "." not in e.column]
         used = (each for each in drops if self._only(each.lower(), drops).files)
         for column, _ in zip(used, range(_MOST_COLUMNS), strict=False):
@@ -49,7 +55,7 @@ class Chooser:
 
     def _if_removed(self, column: str, drops: Sequence[str]) -> Option:
         first = self._patch(self.request, set(map(str.lower, drops)))
-        second, tables, obstacle = self._removal({column.lower()}, first)
+        second, tables, obstacle = self.removal({column.lower()}, first)
         option = Option(column=column, way="remove", obstacle=obstacle, tables=tables)
         return _with_edits(option.replace(readers=second.readers), second.patched)
 
@@ -81,7 +87,7 @@ class Chooser:
         past = [each.replace(changes=without_drops(each.changes, columns)) for each in self.past]
         return request.replace(changes=without_drops(request.changes, columns)), past
 
-    def _removal(
+    def removal(
         self, columns: Collection[str], first: PatchReport
     ) -> tuple[PatchReport, tuple[str, ...], str]:
         """The edits, the tables that lose a column, and what stands against it, if anything."""

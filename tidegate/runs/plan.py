@@ -139,3 +139,5 @@ class PlanSummary(Value):
     first_findings: tuple[RunFinding, ...]
     forecast: ForecastSummary | None = None
     """What an approval of this plan also covers. The digest includes it."""
+    tables: dict[str, "PlanSummary"] = Field(default={}, exclude_if=lambda tables: not tables)
+    """Of a burst: each table's own plan, by its run's id."""

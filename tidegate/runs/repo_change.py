@@ -98,6 +98,8 @@ class RepoAnalysisSummary(Value):
     """None in what 0.1.0 stored."""
     steps: tuple[ManualStep, ...] = Field(default=(), exclude_if=lambda steps: not steps)
     """What a person does to deploy the edits. Left out if empty, so old audit chains hold."""
+    tables: dict[str, "RepoAnalysisSummary"] = Field(default={}, exclude_if=lambda own: not own)
+    """Of a burst: each open table's part in the analysis, by its run's id."""
     options: tuple[OptionSummary, ...] = Field(default=(), exclude_if=lambda options: not options)
 
     @property

@@ -5,6 +5,8 @@ from enum import StrEnum
 from typing import Self, TypeVar
 from urllib.parse import quote
 
+from pydantic import Field
+
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.validation.probes import Probes
@@ -106,6 +108,8 @@ class RunHeader(Value):
     started_at: datetime
     updated_at: datetime
     policy: Policy = Policy()
+    burst: str | None = Field(default=None, exclude_if=lambda burst: burst is None)
+    """The id of the burst that does this run's work, if it is one table of many."""
 
     @classmethod
     def of(cls, run: "Run") -> Self:
@@ -114,8 +118,12 @@ class RunHeader(Value):
 
     @property
     def id(self) -> str:
-        """The run's id, which is also its workflow's."""
         return self.key.run_id(self.attempt)
+
+    @property
+    def workflow_id(self) -> str:
+        """The id of the workflow that takes the run's signals: its own, or its burst's."""
+        return self.burst or self.id
 
     @property
     def shadow(self) -> bool:
@@ -126,7 +134,7 @@ class RunHeader(Value):
     def temporal_url(self) -> str | None:
         """The run's page in Temporal's web UI, if that is configured."""
         page = self.policy.temporal_ui
-        return page and f"{page}/workflows/{quote(self.id)}"
+        return page and f"{page}/workflows/{quote(self.workflow_id)}"
 
 
 class ChangesView(RunHeader):

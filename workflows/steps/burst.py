@@ -34,7 +34,7 @@ async def observe(context: RunContext[BurstRun]) -> None:
         if found := seen.get(table.id):
             now = rules.with_observation(table, found, heard=len(before[table.id].told))
             noted = rules.with_mistakes_noted(before[table.id], context.run.run_of(now))
-            tables.append(now.replace(misled_by=noted.misled_by))
+            tables.append(now.replace(misled_by=noted.misled_by, misled_to=noted.misled_to))
     context.run = context.run.with_tables(tables)
     context.log("observed", surveys={each.dataset.urn: each.survey for each in tables})
 
@@ -65,7 +65,7 @@ async def part_with_others(
     rivals = await context.call(BurstActivities.claim_tables, claimed, LONG)
     alone.update(run_id for run_id, rival in rivals.items() if not rival.has_taken_over)
     for request in requests:
-        if request.key.run_id() in alone:
+        if request.key.run_id(request.attempt) in alone:
             await _start_alone(request)
     if left := sorted({*alone, *rivals}):
         context.run = context.run.with_tables((), without=left)
@@ -89,7 +89,9 @@ async def record(context: RunContext[BurstRun], endings: Mapping[str, Ending]) -
     """Write these tables' outcomes to DataHub, each as its own run would."""
     if not endings:
         return
-    ended = tuple(e.replace(ending=endings[e.id]) for e in context.run.open_tables if e.id in endings)
+    ended = tuple(
+        e.replace(ending=endings[e.id]) for e in context.run.open_tables if e.id in endings
+    )
     outcomes = Tables(runs=ended, burst_chain=context.run.chain)
     await context.call(BurstActivities.record_tables, outcomes, LONG)
     context.run = context.run.with_endings(endings)
@@ -108,7 +110,7 @@ async def _start_alone(request: RunRequest) -> None:
         await workflow.start_child_workflow(
             request.key.kind,
             request,
-            id=request.key.run_id(),
+            id=request.key.run_id(request.attempt),
             memo=memo_of(request.new_run(workflow.now())),
             parent_close_policy=workflow.ParentClosePolicy.ABANDON,
             cancellation_type=workflow.ChildWorkflowCancellationType.ABANDON,

@@ -8,11 +8,12 @@ from activities.approvals import ApprovalActivities
 from activities.catalog import CatalogActivities, LineageView
 from activities.runs import RunActivities
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
-from tidegate.drift.rules import DriftRun, SchemaView, with_confirmations
+from tidegate.drift.rules import DriftRun, SchemaView, with_observation
 from tidegate.runs.approval_baseline import is_recheck_due, progress_digest
 from tidegate.runs.state import ChangesView, Policy, Run
 from workflows.context import RunContext
 from workflows.retries import LONG
+from workflows.steps import burst
 
 
 async def read_policy() -> Policy:
@@ -24,6 +25,9 @@ async def read_policy() -> Policy:
 
 async def observe(context: RunContext[Run]) -> None:
     """Read the dataset and all that is downstream. A drift run's changes become today's."""
+    if tables := burst.of(context):
+        await burst.observe(tables)
+        return
     run = context.run
     view = (
         SchemaView.of(run) if isinstance(run, DriftRun) else SchemaView(**dict(ChangesView.of(run)))
@@ -31,16 +35,17 @@ async def observe(context: RunContext[Run]) -> None:
     seen = await context.call(CatalogActivities.observe_dataset, view, LONG)
     context.update(dataset=seen.dataset, survey=seen.survey, may_write=seen.may_write)
     context.log("observed", dataset=seen.dataset.urn, survey=seen.survey)
-    if seen.reading and isinstance(context.run, DriftRun):
-        told = context.run.told[len(view.told) :]
-        context.run = context.run.replace(**dict(seen.reading), told=told)
+    if isinstance(context.run, DriftRun):
+        context.run = with_observation(context.run, seen, heard=len(view.told))
     if seen.confirmations:
-        context.run = with_confirmations(context.run, seen.confirmations)
         context.log("renames_measured", checks=seen.confirmations)
 
 
 async def refresh_lineage(context: RunContext[Run]) -> None:
     """Walk the lineage again: an edge can be indexed late, and a consumer can appear."""
+    if tables := burst.of(context):
+        await burst.refresh_lineage(tables)
+        return
     address = await context.call(
         CatalogActivities.refresh_lineage, LineageView.of(context.run), LONG
     )

@@ -14,6 +14,7 @@ from activities.repositories import (
     RepositoryActivities,
     RepositoryTask,
 )
+from tidegate.drift.burst import BurstRun
 from tidegate.runs.configured import set_aside_as, with_work_resumed
 from tidegate.runs.endings import ANALYZE
 from tidegate.runs.faults import CLOSE, FOLLOW, REMIND, deleting
@@ -191,7 +192,7 @@ class RepositorySteps:
     async def _analyze(self, run: Run) -> RepoAnalysisSummary | None:
         task = RepositoryTask(run=run, repository=self._repository)
         if analysis := await self._call(RepositoryActivities.analyze_repository, task, LONG):
-            self._log("analysed", **analysis.model_dump(exclude={"offer", "basis"}))
+            self._log("analysed", **analysis.model_dump(exclude={"offer", "basis", "tables"}))
         return analysis
 
     async def _learn(self, since: RepoChange) -> None:
@@ -201,11 +202,13 @@ class RepositorySteps:
         moved = (now.latest, now.their_head, now.landed) != before
         if not moved or not (since.latest.broken or now.offered):
             return
-        run = LearningView.of(self._context.run)
-        task = LearningTask(run=run, repository=self._repository, earlier=since.latest)
-        learned = await self._call(RepositoryActivities.learn_from_edits, task, LONG)
-        if learned.taught or learned.reverted:
-            self._log("learned", **learned.model_dump())
+        run, name = self._context.run, self._repository
+        pupils = run.edited_tables(since) if isinstance(run, BurstRun) else [(run, since.latest)]
+        for pupil, earlier in pupils:
+            task = LearningTask(run=LearningView.of(pupil), repository=name, earlier=earlier)
+            learned = await self._call(RepositoryActivities.learn_from_edits, task, LONG)
+            if learned.taught or learned.reverted:
+                self._log("learned", **learned.model_dump())
 
     async def _withdraw_if_superseded(self) -> None:
         """Only after a while: a merge reaches the base before the forge calls it merged."""

@@ -5,7 +5,7 @@ from tidegate.drift import rules
 from tidegate.drift.rules import DriftRun, PlaceView
 from tidegate.runs.state import Ending, RunHeader, State
 from workflows.context import RunContext
-from workflows.steps import planning, repositories, waiting
+from workflows.steps import burst, planning, repositories, waiting
 
 
 async def join_open_run(context: RunContext[DriftRun], *, stated: bool) -> Ending | None:
@@ -30,6 +30,8 @@ async def join_open_run(context: RunContext[DriftRun], *, stated: bool) -> Endin
 
 async def has_moved(context: RunContext[DriftRun]) -> bool:
     """Whether DataHub shows another schema than the run last read, or flags have come since."""
+    if tables := burst.of(context):
+        return await burst.has_moved(tables)
     if (progress := context.run.progress) is None:
         return False
     shown = await context.call(CatalogActivities.read_schema_digest, PlaceView.of(context.run))
@@ -41,7 +43,7 @@ async def follow(context: RunContext[DriftRun]) -> None:
     before = context.run
     if before.progress is None or await has_moved(context) or before.is_unanalyzed:
         await _catch_up(context)
-    if rules.is_moot(context.run):
+    if rules.is_moot(context.run) and not burst.of(context):  # whose tables end one by one
         context.stop(rules.REVERTED)
         context.check_stop()
     is_news = (context.run.unshown, context.run.place) != (before.unshown, before.place)

@@ -32,7 +32,7 @@ class Tables:
         return self.world.awaiting("approval")
 
     def offered(self, path):
-        [branch] = set(self.world.gitea.branches(self.repository)) - {"main"}
+        branch = max(self.world.gitea.branches(self.repository))
         return self.world.gitea.read(self.repository, path, branch).decode()
 
     def merge(self):
@@ -97,7 +97,12 @@ def test_tables_that_are_doubtful_unread_reverted_or_left_to_people_hold_up_no_o
         eventually(lambda: [tables.marks(0), tables.marks(1)] == [(False, ["RESOLVED"], 1)] * 2)
         assert tables.marks(3) == (True, ["ACTIVE"], 0)
 
-        world.gitea.commit(tables.repository, {"t3.sql": "select id from raw.t3\n"})
+        assert {each["column"] for each in world.show()["offers"]} == {"shop.raw.t3.amount"}
+        world.tidegate("drift", tables.urns[3], "--drop", "amount", "--fill", "amount:0")
+        plan = world.awaiting("approval")["plan_digest"]
+        assert "amount from raw.t3" in tables.offered("t3.sql")
+        assert world.decide("approve", "--plan", plan)["accepted"]
+        tables.merge()
         assert world.ended()["state"] == "completed"
     assert (tables.marks(3), world.tickets()) == ((False, ["RESOLVED"], 1), [True])
 
@@ -117,3 +122,31 @@ def test_a_cancelled_burst_is_retried_and_one_that_is_taken_back_is_withdrawn(wo
         assert "reverted" in world.ended()["summary"]
     assert (world.pull_states(tables.repository), world.tickets()) == (["closed"] * 2, [True] * 2)
     assert tables.marks(1) == (False, ["RESOLVED"], 2)
+
+
+def test_the_sweep_finds_a_schema_that_has_moved_and_it_is_one_edit(world):
+    hub, names = world.datahub, ("orders", "customers", "payments")
+    sources = "version: 2\nsources:\n  - name: raw\n    database: shop\n    schema: raw\n"
+    sources += "    tables:\n" + "".join(f"      - name: {each}\n" for each in names)
+    models = {
+        f"models/stg_{each}.sql": f"select id from {{{{ source('raw', '{each}') }}}}\n"
+        for each in names
+    }
+    files = {"dbt_project.yml": "name: shop\n", "models/sources.yml": sources, **models}
+    repository = world.repository(files)
+    columns = {each: {**BEFORE, f"{each}_key": "text", f"{each}_note": "text"} for each in names}
+    old = [hub.dataset(f"shop.raw.{each}", columns[each]) for each in names]
+    for name, urn in zip(names, old, strict=True):
+        hub.dataset(f"shop.landing.{name}", columns[name])
+        hub.soft_delete(urn)
+    world.start_worker()
+    [world.run_id] = world.scheduled("sweep")["started"]
+
+    run = world.awaiting("approval")
+    [pull] = run["pull_requests"]
+    moved = world.gitea.read(repository, "models/sources.yml", pull["branch"]).decode()
+    assert moved == sources.replace("schema: raw", "schema: landing")
+    assert world.decide("approve", "--plan", run["plan_digest"])["accepted"]
+    world.gitea.merge(repository, pull["number"])
+    assert world.ended()["state"] == "completed"
+    assert [len(hub.incoming(each, "RelatedAsset")) for each in old] == [1] * 3

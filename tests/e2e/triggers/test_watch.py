@@ -62,7 +62,7 @@ def test_an_ingestion_alone_leads_to_a_pull_request_and_its_reversal_closes_it(w
 def test_a_storm_during_an_outage_is_capped_and_only_real_breakage_in_scope_starts(world):
     """No worker is up, and the watcher is restarted twice."""
     hub = world.datahub
-    world.config["watch"] |= {"scope": ["*,shop.*"], "max_runs": 2}
+    world.config["watch"] |= {"scope": ["*,shop.*"], "max_runs": 2, "max_tables": 1}
     broken = ["shop.one", "shop.two", "shop.three"]
     for name in (*broken, "shop.flaps", "shop.grows", "shop.goes", "shop.planned", "other.one"):
         hub.dataset(name, ["id", "a"])

@@ -29,6 +29,11 @@ def batched_reads() -> Iterator[None]:
         _gathering.reset(token)
 
 
+def is_batching() -> bool:
+    """Whether the calling task shares its requests."""
+    return _gathering.get() is not None
+
+
 async def ask(kind: Hashable, question: Q, send: Send[Q, A]) -> A:
     """Ask one question. Within `batched_reads`, the answer may cover others of its kind too.
 

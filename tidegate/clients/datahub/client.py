@@ -15,6 +15,7 @@ import httpx
 
 from tidegate.catalog.lineage import Relationship
 from tidegate.catalog.model import Aspect
+from tidegate.clients.datahub.batching import ask, is_batching
 from tidegate.clients.http import HttpService
 from tidegate.config.settings import DataHubSettings
 from tidegate.core.batches import chunks, gather
@@ -27,8 +28,11 @@ ABSENT = -1
 AspectValues = dict[str, dict[str, Any]]
 """One entity's aspects by name, without their versions."""
 
+_Requests = Mapping[str, Mapping[str, object]]
+
 _CONCURRENT_READS = 6
 _URNS_PER_READ = 200
+_MOST_URNS_TO_SHARE = 4
 _URNS_PER_FILTER = 4000
 _PAGE_SIZE = 1000
 _MOST_POINTS = 10_000
@@ -95,11 +99,23 @@ class DataHubClient:
         """Yield the edges into these entities, or out of them. The index lags behind writes."""
         path, query = "/openapi/v3/relationship/scroll", {"relationshipTypes": list(types)}
         side = "sourceFilter" if outgoing else "destinationFilter"
-        for some in chunks(urns, _URNS_PER_FILTER):
-            where = _filter("urn", "EQUAL", *some)
-            async for edge in self._scroll(path, query, {side: where}, "results"):
-                source, destination = edge["source"]["urn"], edge["destination"]["urn"]
-                yield Relationship(edge["relationshipType"], source, destination)
+
+        async def edges(batch: Sequence[Sequence[str]]) -> AsyncIterator[Any]:
+            for some in chunks([urn for each in batch for urn in each], _URNS_PER_FILTER):
+                where = _filter("urn", "EQUAL", *some)
+                async for edge in self._scroll(path, query, {side: where}, "results"):
+                    yield edge
+
+        async def all_edges(batch: Sequence[Sequence[str]]) -> list[Any]:
+            return [edge async for edge in edges(batch)]
+
+        if not (is_batching() and 0 < len(urns) <= _MOST_URNS_TO_SHARE):
+            async for edge in edges([urns]):
+                yield _relationship(edge)
+            return
+        for edge in await ask((self, side, *types), urns, all_edges):
+            if edge["source" if outgoing else "destination"]["urn"] in urns:
+                yield _relationship(edge)
 
     def search(
         self, kind: str, query: str = "*", *, include_removed: bool = False
@@ -157,8 +173,8 @@ class DataHubClient:
         """Read when, and by which ingestion run, these aspects of each dataset were written."""
         found: dict[str, AspectValues] = {urn: {name: {} for name in aspects} for urn in urns}
         for some in chunks(urns, _URNS_PER_READ):
-            wanted = [{"urn": urn, **{name: {} for name in aspects}} for urn in some]
-            for entity in (await self._read_entities({"dataset": wanted})).get("dataset", ()):
+            wanted = {urn: {name: dict[str, object]() for name in aspects} for urn in some}
+            for entity in (await self._read_entities(wanted)).get("dataset", ()):
                 found[entity["urn"]] = {
                     name: entity.get(name, {}).get("systemMetadata") or {} for name in aspects
                 }
@@ -259,10 +275,7 @@ class DataHubClient:
     async def _batch_get(
         self, requests: Mapping[str, Mapping[str, object]], unnumbered: int = 1
     ) -> dict[str, dict[str, Aspect]]:
-        body = defaultdict(list)
-        for urn, aspects in requests.items():
-            body[entity_type(urn)].append({"urn": urn, **aspects})
-        reply = await self._read_entities(body)
+        reply = await self._read_entities(requests)
         return {
             # Asked only for aspects that it does not know, DataHub sends all that it has.
             urn: {name: aspect for name, aspect in found.items() if name in requests[urn]}
@@ -273,11 +286,32 @@ class DataHubClient:
 
     async def _system_metadata(self, urn: str, aspect: str, request: object) -> dict[str, Any]:
         kind = entity_type(urn)
-        reply = await self._read_entities({kind: [{"urn": urn, aspect: request}]})
+        reply = await self._read_entities({urn: {aspect: request}})
         found = (entity.get(aspect, {}).get("systemMetadata") for entity in reply.get(kind, ()))
         return next(filter(None, found), {})
 
-    async def _read_entities(self, by_type: object) -> dict[str, Any]:
+    async def _read_entities(self, requests: _Requests) -> dict[str, Any]:
+        """The entities by type. Requests for the same versions may share a batch."""
+        if len(requests) > _MOST_URNS_TO_SHARE:
+            return await self._send_reads([requests])
+        versions = frozenset(str(each) for asked in requests.values() for each in asked.values())
+        kind = (self, versions) if len(versions) == 1 else object()
+        reply = await ask(kind, requests, self._send_reads)
+        try:
+            return {
+                name: [each for each in entities if each["urn"] in requests]
+                for name, entities in reply.items()
+            }
+        except (KeyError, TypeError):
+            raise self._wrong_server() from None
+
+    async def _send_reads(self, batch: Sequence[_Requests]) -> dict[str, Any]:
+        by_urn: dict[str, dict[str, object]] = defaultdict(dict)
+        for urn, aspects in (each for requests in batch for each in requests.items()):
+            by_urn[urn].update(aspects)
+        by_type = defaultdict(list)
+        for urn, aspects in by_urn.items():
+            by_type[entity_type(urn)].append({"urn": urn, **aspects})
         path = "/openapi/v3/entity/generic/batchGet"
         return await self._read_json("POST", path, params={"systemMetadata": True}, json=by_type)
 
@@ -347,6 +381,10 @@ class DataHubClient:
             f"{self._service.url} does not answer as DataHub 1.6 or later does.",
             "Set datahub.url or DATAHUB_GMS_URL to the metadata service (GMS), not the web app.",
         )
+
+
+def _relationship(edge: Any) -> Relationship:
+    return Relationship(edge["relationshipType"], edge["source"]["urn"], edge["destination"]["urn"])
 
 
 def _at_version(version: int) -> dict[str, object]:

@@ -91,19 +91,14 @@ class RepoAnalyzer:
                 index = index_for(folder, request, honour_ignores=prepared)
                 found = with_place(index, request, place, found)
             report = without_our_own(found, offered, folder, past)
-            try:
-                # A lesson is proved for columns alone, and would leave the old table's name.
-                report = report if place else _with_lessons(folder, request, report, lessons, later)
-            except Exception:  # the report is right without lessons, so they never stop a run
-                log.exception("lessons_not_applied")
-            return report
+            # A lesson is proved for columns alone, and would leave the old table's name.
+            return report if place else with_lessons(folder, request, report, lessons, later)
 
         analysis = self.examine(commit, edit, verify=verify)
         if analysis.objection and any(file.learned for file in analysis.report.patched):
             # A lesson must not hold back the edits that would have passed without it.
-            return self.repair(
-                commit, request, (), offered=offered, verify=verify, past=past, choices=choices
-            )
+            untaught = partial(self.repair, commit, request, (), offered=offered, verify=verify)
+            return untaught(past=past, place=place, choices=choices)
         return analysis
 
     def examine(
@@ -168,7 +163,7 @@ def _write(location: Path, content: bytes | None) -> None:
         location.write_bytes(content)
 
 
-def _with_lessons(
+def with_lessons(
     folder: Path,
     request: PatchRequest,
     report: PatchReport,
@@ -177,6 +172,10 @@ def _with_lessons(
 ) -> PatchReport:
     """A lesson is proved against the request, so it is no use in code for another schema."""
     eligible = tuple(each for each in report.files if each.path not in except_in)
-    taught = apply_lessons(folder, request, report.replace(files=eligible), lessons)
+    try:
+        taught = apply_lessons(folder, request, report.replace(files=eligible), lessons)
+    except Exception:  # the report is right without lessons, so they never stop a run
+        log.exception("lessons_not_applied")
+        return report
     by_path = {each.path: each for each in (*report.files, *taught.files)}
     return report.replace(files=tuple(by_path.values()))

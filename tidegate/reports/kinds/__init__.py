@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from tidegate.drift.burst import BurstRun
+from tidegate.reports.kinds.burst import BurstPresenter
 from tidegate.reports.kinds.change import ChangePresenter
 from tidegate.reports.kinds.direct import DirectPresenter
 from tidegate.reports.kinds.drift import DriftPresenter
@@ -26,6 +28,8 @@ def presenter_of(run: Run) -> RunPresenter[Run]:
     presenter: type[RunPresenter[Any]] = _PRESENTERS[run.key.kind]
     if isinstance(run, RunOutline):
         presenter = OutlinePresenter
+    elif isinstance(run, BurstRun):
+        presenter = BurstPresenter
     elif run.is_direct:
         presenter = DirectPresenter
     return presenter(run)

@@ -48,20 +48,31 @@ class BurstPresenter(DriftPresenter):
             "tidegate reads what landed and analyses it again. Once the plan is approved, it "
             "resolves the DataHub incident of each table for which no broken reference remains."
         )
-        return replace(super().pull_request_text(), merging=merging)
+        text = replace(super().pull_request_text(), merging=merging)
+        if any(map(_is_guess, self.run.tables)) and not guesses_among(self.run.changes):
+            return replace(text, title=f"{text.title} (a guess)")
+        return text
 
     def steps(self, repository: str | None = None) -> list[ManualStep]:
         return [step for e in self.run.open_tables for step in DriftPresenter(e).steps(repository)]
 
     def status(self) -> dict[str, Any]:
-        return {"tables": [_status(each) for each in self._tables()]}
+        return {
+            **super().status(),
+            "incident_urn": None,
+            "tables": [_status(each) for each in self._tables()],
+        }
 
     def _tables(self) -> list[DriftRun]:
         return [each if each.ending else self.run.run_of(each) for each in self.run.tables]
 
 
 def _is_certain(table: DriftRun) -> bool:
-    return not (table.ambiguities or guesses_among(table.changes))
+    return not (table.ambiguities or _is_guess(table))
+
+
+def _is_guess(table: DriftRun) -> bool:
+    return bool(guesses_among(table.changes) or (table.place and table.place.inferred_because))
 
 
 def _status(table: DriftRun) -> dict[str, Any]:

@@ -45,7 +45,7 @@ class CatalogWriter:
 
     async def hold_pending_tag(self) -> None:
         """Put the pending tag on the dataset, and record that this run needs it."""
-        await asyncio.to_thread(self.store.holds.take, self.run.dataset.urn, self.run.id)
+        await asyncio.to_thread(self.store.holds.take, self.run.dataset.urn, self.run.workflow_id)
         await self.put_tag_on("tag on", self.settings.pending_tag, _TAG_DESCRIPTION)
 
     async def has_dead_holder(self, is_open: Callable[[str], Awaitable[bool]]) -> bool:
@@ -61,10 +61,12 @@ class CatalogWriter:
 
         async def held_by_others() -> bool:
             holders = await asyncio.to_thread(self.store.holds.holders, self.run.dataset.urn)
-            return any([await is_open(other) for other in holders if other != self.run.id])
+            return any([await is_open(other) for other in holders if other != self.run.workflow_id])
 
         tag = tag_urn(self.settings.pending_tag)
-        await asyncio.to_thread(self.store.holds.release, self.run.dataset.urn, self.run.id)
+        await asyncio.to_thread(
+            self.store.holds.release, self.run.dataset.urn, self.run.workflow_id
+        )
         if not await held_by_others():
             await self.ensure_on_assets("tag off", "globalTags", edits.remove_tag(tag))
         # A run that began just now saw the tag still on, and wrote nothing.
@@ -76,7 +78,10 @@ class CatalogWriter:
             await asyncio.to_thread(self.store.holds.release, self.run.dataset.urn, dead)
 
     async def raise_incident(self, title: str, description: Prose) -> None:
-        text, message = to_markdown(description), f"Being repaired by the run {self.run.id}."
+        text, message = (
+            to_markdown(description),
+            f"Being repaired by the run {self.run.workflow_id}.",
+        )
         edit = edits.raise_incident(title, text, await self.assets(), message, self.stamp)
         await self.ensure("raise", self.run.key.incident_urn, "incidentInfo", edit)
 
