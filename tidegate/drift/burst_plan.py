@@ -20,7 +20,8 @@ OTHERS_FINDINGS = (
 def joint_plan(burst: BurstRun, plans: Mapping[str, Plan]) -> Plan:
     """Join the open tables' plans. One that has ended stays in the digest, to void no approval."""
     earlier = burst.plan.tables if burst.plan else {}
-    digests = {run_id: each.digest for run_id, each in (*earlier.items(), *plans.items())}
+    digests = {run_id: each.digest for run_id, each in earlier.items()}
+    digests |= {run_id: each.digest for run_id, each in plans.items()}
     impacts = [each.impact for each in plans.values()]
     direct_last = sorted((c for each in impacts for c in each.consumers), key=lambda c: c.direct)
     return Plan(
