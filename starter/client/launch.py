@@ -107,7 +107,9 @@ async def launch(
     if request.key.kind == "drift" and not (request.key.shadow or request.tables):
         if open_run := await wake_open_run(client, request, wait=by_person):
             return Launch(open_run, is_new=False)
-        if undone := await done_runs(client, request):
+        # No run that only read this version of the schema could see a column stop filling.
+        is_news = not by_person and any(each.kind == "supersede" for each in request.changes)
+        if not is_news and (undone := await done_runs(client, request)):
             if by_person and not await _count_workers(client):
                 return Launch(undone[0], is_new=False, caveat=_NOT_RECHECKED)
             if not (by_person and await is_broken_again(client, request, undone)):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tidegate.catalog.assets import by_asset
 from tidegate.catalog.lineage import Consumer
-from tidegate.core.changes import Change, Rename
+from tidegate.core.changes import Change, Rename, Supersede
 from tidegate.core.prose import (
     Bullets,
     Code,
@@ -62,6 +62,11 @@ def changes(run: Run, heading: str) -> Prose:
 
 
 def _change(change: Change) -> Line:
+    if isinstance(change, Supersede) and change.inferred_because:
+        return (
+            *(Code(change.column), " has stopped filling, and ", Code(change.new_name), " fills: "),
+            f"{change.inferred_because}. Check that the two hold the same thing.",
+        )
     if not isinstance(change, Rename):
         return (Code(change.column), f"{str(change).removeprefix(change.column)}.")
     why = change.inferred_because
