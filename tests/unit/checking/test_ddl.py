@@ -56,7 +56,10 @@ def test_a_new_migration_after_which_sql_may_still_run(
     report = check(tmp_path, BASE, {"migrations/2_change.sql": statement}, dialect)
     assert changes(report)["shop.orders"] == [change]
     assert verdicts(report)["sums"] == (verdict, 2)
-    assert (verdicts(report)["big"][0] == "changes") == (verdict == "changes")
+    if "bigint" in change:  # `amount > 9` cannot notice
+        assert verdicts(report)["big"] == ("unaffected",)
+    else:
+        assert (verdicts(report)["big"][0] == "changes") == (verdict == "changes")
 
 
 def test_an_edited_create_table(tmp_path):

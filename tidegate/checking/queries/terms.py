@@ -30,7 +30,6 @@ from tidegate.code.sql.sources import ATTACHED
 
 _CONSTANT_PARTS = (exp.Literal, exp.Null, exp.Boolean, exp.Cast, exp.DataType, exp.DataTypeParam)
 _SPELLED = (exp.Column, exp.Literal, exp.Var, exp.Anonymous, exp.Boolean, exp.Identifier)
-# These give one of the values of their first argument, and so have its type.
 _GIVE_TEXT = (exp.MD5, exp.Lower, exp.Upper)
 CASE_SENSITIVE = (
     *(exp.RawString, exp.National, exp.ByteString, exp.UnicodeString, exp.Heredoc, exp.JSONPath),

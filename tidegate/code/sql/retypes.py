@@ -20,6 +20,7 @@ _FAMILIES = {
 _CONVERTING = ("databricks", "mysql", "redshift", "snowflake", "sqlite", "tsql")
 # These do not even read a string literal as a number, or put a number into a string.
 _STRICTEST = ("bigquery", "trino")
+# These give one of the values of their first argument, and so have its type.
 _KEEP_THE_TYPE = (
     *(exp.Min, exp.Max, exp.AnyValue, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue),
     *(exp.Window, exp.Filter, exp.IgnoreNulls, exp.Paren),
