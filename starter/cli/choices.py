@@ -30,13 +30,16 @@ async def choose(
     choices: Mapping[str, str],
     sender: "Sender",
     *,
+    table: str,
     wait: bool,
     as_json: bool,
 ) -> None:
     """Send the choices, and exit if the run refuses one."""
     from starter.client.choices import send_choices
 
-    refusals, is_judged = await send_choices(client, run_id, choices, sender, wait=wait)
+    refusals, is_judged = await send_choices(
+        client, run_id, choices, sender, table=table, wait=wait
+    )
     if refusal := " ".join(refusals):
         facts = {"run_id": run_id, "result": "refused", "refusal": refusal}
         print_result(facts, f"The run {run_id} refused. {refusal}", "red", as_json=as_json)

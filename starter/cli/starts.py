@@ -74,7 +74,15 @@ def drift(
         if (wait or sender) and launched.is_new:
             launched = await after_handing_over(client, launched)
         if sender:
-            await choose(client, launched.run_id, choices, sender, wait=wait, as_json=as_json)
+            await choose(
+                client,
+                launched.run_id,
+                choices,
+                sender,
+                table=found.dataset.table,
+                wait=wait,
+                as_json=as_json,
+            )
         # A run that cannot tell what was renamed ends at once, with the choices.
         await report_launch(
             client, launched, wait=wait or bool(found.request.ambiguities), as_json=as_json

@@ -8,6 +8,7 @@ from starter.client.senders import Sender
 from starter.client.signals import refusal_of, tell, watch
 from tidegate.core.changes import Change
 from tidegate.core.errors import BadInput
+from tidegate.drift.burst import BurstRun
 from tidegate.drift.choices import dropped_columns
 from tidegate.drift.rules import DriftRun
 from tidegate.patching.fills import parse_fills
@@ -34,14 +35,21 @@ def parse_choices(
 
 
 async def send_choices(
-    client: RunClient, run_id: str, choices: Mapping[str, str], sender: Sender, *, wait: bool
+    client: RunClient,
+    run_id: str,
+    choices: Mapping[str, str],
+    sender: Sender,
+    *,
+    table: str,
+    wait: bool,
 ) -> tuple[list[str], bool]:
     """Returns the run's refusals, and whether it has judged all. `wait` lets it plan for them."""
     refusals, is_judged = [], True
     for column, fill in choices.items():
-        if await client.find(run_id, or_outline=True) is None:
+        if (run := await client.find(run_id, or_outline=True)) is None:
             return [f"The run {run_id} has ended."], True
-        message = Message(principal=sender.urn, finding=column, fill=fill)
+        named = f"{table}.{column}" if isinstance(run, BurstRun) else column
+        message = Message(principal=sender.urn, finding=named, fill=fill)
         refusal, was_judged = await _send(client, run_id, message, sender, wait=wait)
         refusals += [refusal] if refusal else []
         is_judged = is_judged and was_judged

@@ -170,7 +170,9 @@ class RunClient:
         for run in namesakes:
             if run.key.name == BURST or run.dataset.urn in dataset.urns:
                 whole = require_whole(run)
-                runs += whole.open_among(dataset.urns) if isinstance(whole, BurstRun) else [whole]
+                runs.extend(
+                    whole.open_among(dataset.urns) if isinstance(whole, BurstRun) else (whole,)
+                )
         return [run for run in runs if run.dataset.urn in dataset.urns]
 
     async def overlapping_runs(self, dataset: Dataset, request: RunRequest) -> list[Run]:

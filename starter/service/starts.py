@@ -111,7 +111,9 @@ async def start_drift(body: ChosenDrift, client: TheClient, caller: TheCaller) -
         return outcome_of(launched, found.caveat)
     launched = await after_handing_over(client, launched) if launched.is_new else launched
     sender = Sender(caller.urn, StoreProof(client.store, caller.via))
-    refusals, is_judged = await send_choices(client, launched.run_id, choices, sender, wait=False)
+    refusals, is_judged = await send_choices(
+        client, launched.run_id, choices, sender, table=found.dataset.table, wait=False
+    )
     outcome = outcome_of(launched, found.caveat)
     outcome.refusal = " ".join(refusals) or None
     result = "refused" if refusals else "accepted" if is_judged else "queued"

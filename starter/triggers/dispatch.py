@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from typing import NamedTuple, get_args
 
 import structlog
@@ -117,15 +116,14 @@ class Dispatcher:
 
     async def _answer_schemas(self) -> None:
         """Look into all that are due, and start their runs once no other schema is settling."""
-        now, read = _now(), partial(asyncio.to_thread, self._pending.due, "drift")
-        due = await read(now, _MOST_SCHEMAS_PER_ROUND)
+        due = await self._schemas_due(now := _now())
         if not due or await self._capped_until("drift"):
             return
         with batched_reads() if due[1:] else nullcontext():
             looked = await gather(map(self._look_into, due), at_once=_SCHEMAS_AT_ONCE)
         if not (ready := [each for each in looked if each]):
             return
-        pending = await read(_now() + self._watch.quiet, _MOST_SCHEMAS_PER_ROUND)
+        pending = await self._schemas_due(_now() + self._watch.quiet)
         if until := held_until([each.trigger for each in ready], pending, self._watch, now):
             for each in ready:
                 await asyncio.to_thread(self._pending.postpone, each.trigger, until)
@@ -135,6 +133,9 @@ class Dispatcher:
                 break
             keys = [each.key for each in request.tables or (request,)]
             await self._start(request, [each for each in ready if each.request.key in keys])
+
+    async def _schemas_due(self, by: datetime) -> list[PendingTrigger]:
+        return await asyncio.to_thread(self._pending.due, "drift", by, _MOST_SCHEMAS_PER_ROUND)
 
     async def _start(self, request: RunRequest, ready: list[_Ready]) -> None:
         try:

@@ -12,7 +12,7 @@ from contextlib import AsyncExitStack
 
 from tests.benchmarks.runs.results import Result, Row, markdown
 
-OF_RUNS = ("latency", "lineage", "throughput", "waiting")
+OF_RUNS = ("latency", "lineage", "burst", "throughput", "waiting")
 SCRIPTS = ("help_time", "command_speed", "finops_scan", "python_scripts")
 LIMIT_SECONDS = 120 * 60
 """For one benchmark, and again for each further round that is asked for."""
@@ -51,13 +51,18 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
     known = (*OF_RUNS, *SCRIPTS)
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"{', '.join(known)}; by default the first four"
+        "names", nargs="*", metavar="NAME", help=f"{', '.join(known)}; by default the first five"
     )
     parser.add_argument(
-        "--scale", type=float, default=1, help="of the first four's sizes: 0.05 is a quick trial"
+        "--scale",
+        type=float,
+        default=1,
+        help="of the sizes, but for burst's: 0.05 is a quick trial",
     )
     parser.add_argument(
-        "--rounds", type=int, help="of latency, lineage and throughput; by default 9, 3 and 1"
+        "--rounds",
+        type=int,
+        help="of latency, lineage, burst and throughput; by default 9, 3, 5, 1",
     )
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in known]:

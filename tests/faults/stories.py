@@ -4,6 +4,7 @@ from asyncio import to_thread
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from starter.client.bursts import in_bursts
 from starter.client.launch import answer_incident, detect_drift, launch, propose, retire
 from tests.faults.plan import DELAYED, Fault, Write
 from tests.support.world import BEFORE, RENAMED, dbt_shop
@@ -71,6 +72,14 @@ def a_table_was_moved(company):
     company.datahub.soft_delete(company.urn)
 
 
+def two_tables_were_changed(company):
+    items = f"select amount from raw.{company.name}_items\n"
+    company.create_repository({"report.sql": _report(company), "items.sql": items})
+    company.ingest(RENAMED)
+    for columns in (BEFORE, RENAMED):
+        company.datahub.dataset(f"{company.table}_items", columns, owners=[company.owner])
+
+
 def a_view_has_a_reader(company):
     view = f"create view raw.{company.name} as\nselect {', '.join(BEFORE)} from raw.feed;\n"
     company.create_repository({"orders.sql": view, "report.sql": _report(company)})
@@ -114,7 +123,15 @@ async def start_drift(directory, urn):
     return await launch(directory, (await detect_drift(directory, urn, (), ASKER)).request)
 
 
+async def start_burst(directory, urn):
+    urns = (urn, "_items,".join(urn.rsplit(",", 1)))
+    found = [await detect_drift(directory, each, (), None) for each in urns]
+    [burst] = await in_bursts(directory, [(each.dataset, each.request) for each in found])
+    return await launch(directory, burst, by_person=False)
+
+
 STARTS = {
+    "drift-burst": start_burst,
     "drift": start_drift,
     "change": lambda directory, urn: propose(directory, urn, [RENAME], Probes(), ASKER),
     "change-direct": lambda directory, urn: propose(
@@ -241,6 +258,13 @@ STORIES = (
         State.COMPLETED,
         share=10,
         unfaulted=("start", "approve"),
+    ),
+    Story(
+        "drift-burst",
+        two_tables_were_changed,
+        (START, APPROVE, Step("merge", merge)),
+        State.COMPLETED,
+        share=14,
     ),
     Story(
         "drift-rejected",
