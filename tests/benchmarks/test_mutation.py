@@ -37,6 +37,18 @@ def test_it_catches_a_patcher_that_does_nothing(folder, capsys, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("kind", "only"), [("move", "orders"), ("supersede", "orders.amount")])
+def test_it_judges_moves_and_superseded_columns(folder, capsys, monkeypatch, kind, only):
+    arguments = [*folder, "--kind", kind, "--only", only]
+    assert not main(arguments)
+    assert "handed over:" not in capsys.readouterr().out
+
+    monkeypatch.setattr("tests.benchmarks.mutation.outcomes.patch_folder", lambda *_: PatchReport())
+    assert main(arguments)
+    assert "silently wrong: joined.sql" in capsys.readouterr().out
+
+
+@pytest.mark.slow
 def test_the_refactoring_mode_catches_lost_history_and_needless_aliases(tmp_path, monkeypatch):
 
     files = {

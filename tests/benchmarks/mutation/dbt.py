@@ -131,7 +131,8 @@ class DbtProject:
         return {
             path: result
             for path, result in self._by_file(manifest, results).items()
-            if path in reached or result != self._before.get(path)
+            # An edit of one file, such as a source's, may mend another.
+            if patches or path in reached or result != self._before.get(path)
         }
 
     def _path(self, node) -> str:

@@ -51,9 +51,9 @@ def try_mutation(subject: Subject, mutation: Mutation, request: PatchRequest) ->
     unpatched = subject.after(mutation, {})
     patched = subject.after(mutation, patches) if patches else unpatched
     for path, expected in before.items():
-        if not expected.failed and (path in unpatched or path in files):
+        actual = patched.get(path, unpatched.get(path, expected))
+        if not expected.failed and (path in unpatched or path in files or actual != expected):
             broken = unpatched.get(path, expected) != expected
-            actual = patched.get(path, unpatched.get(path, expected))
             file = files.get(path)
             verdict, detail = judge(broken, expected, actual, file)
             yield Outcome(mutation, path, broken, verdict, bool(file and file.broad), detail)
