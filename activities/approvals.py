@@ -238,6 +238,7 @@ class ApprovalActivities(Activities):
             run, message = meant
         if (refusal := why_not_chosen(run, choices_of(run), message)) or not message.fill:
             return refusal
+        assert run.survey, "messages wait for a plan"
         survey = await resources.get(run.survey, LineageSnapshot)
         columns = survey.past[0].columns if survey.past else survey.schemas.get(run.dataset.table)
         types = {name.lower(): kind for name, kind in (columns or {}).items()}

@@ -15,6 +15,7 @@ from tidegate.runs.choices import Choice, Option
 from tidegate.runs.repo_change import RepoAnalysis
 
 _MOST_COLUMNS, _MOST_DIFFS, _LONGEST_DIFF, _LONGEST_OBSTACLE = 5, 20, 4000, 400
+_ONLY_IN_DBT = "Removal takes a column only from dbt models that do no more than pass it on."
 Repair = Callable[[PatchRequest, Sequence[PastSchema]], PatchReport]
 
 
@@ -98,7 +99,7 @@ class Chooser:
         except BadInput as refusal:
             return PatchReport(), (), clipped(str(refusal), _LONGEST_OBSTACLE)
         if report.manual:
-            return PatchReport(), (), _first_findings(report)
+            return PatchReport(), (), f"{_first_findings(report)} {_ONLY_IN_DBT}"
         return report.replace(remarks=()), tuple(each.table for each in report.tables[1:]), ""
 
 

@@ -203,6 +203,8 @@ class People:
     async def _remove_what_lost_its_column(self, run):
         """The only work that people do for a run, and only for the files that it names."""
         world = self.world
+        if run.chosen and run.is_unanalyzed:
+            return False  # the findings are from before the choice
         places = " ".join(each.place for each in run.plan.first_findings) if run.plan else ""
         for repository in world.in_use:
             readers = [each for each in map(world.oracle.readers.get, repository.files) if each]
