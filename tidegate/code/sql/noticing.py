@@ -131,7 +131,8 @@ def _comparison(
 
 
 def _equality_of_text(others: list[exp.Expr], type_of: TypeOf) -> Verdict:
-    to_text, as_text = [], []
+    to_text: list[exp.Expr] = []
+    as_text: list[exp.Expr] = []
     for other in others:
         kind = type_of(other)
         is_text = kind is not None and kind.this in exp.DataType.TEXT_TYPES
