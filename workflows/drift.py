@@ -66,6 +66,7 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
                     while not context.run.waiting_for and await schema.has_moved(context):
                         await self._keep_repair_current()
                     if tables := burst.of(context):
+                        await burst.flag_latecomers(tables)
                         await self._end_finished(tables)
         return None
 

@@ -7,6 +7,7 @@ from starter.client.runs import RunClient
 from tidegate.catalog.model import Dataset
 from tidegate.clients.datahub.batching import batched_reads
 from tidegate.core.batches import gather
+from tidegate.core.errors import Refused, SetupError
 from tidegate.drift.burst import burst_key
 from tidegate.drift.grouping import bursts_of
 from tidegate.kinds import RunRequest
@@ -31,7 +32,10 @@ async def _may_join(client: RunClient, request: RunRequest) -> bool:
     """A doubt is for a person, a shadow run opens nothing, and a trigger tries no change twice."""
     if request.ambiguities or request.key.shadow:
         return False
-    return not (await client.has_run(request.key) or await done_runs(client, request))
+    try:
+        return not (await client.has_run(request.key) or await done_runs(client, request))
+    except (Refused, SetupError):  # it fails alone, and holds up no other
+        return False
 
 
 def _as_one(requests: Sequence[RunRequest]) -> RunRequest:

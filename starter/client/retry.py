@@ -33,7 +33,7 @@ async def retry_run(client: RunClient, run: Run, sender: Sender | None = None) -
     run = await client.get(run.id)
     _require_next_attempt(run)
     if isinstance(run, BurstRun):
-        return await launch(client, _burst_again(run))
+        return await launch(client, await _burst_again(client, run))
     requester = run.requested_by
     if run.key.kind == "change":
         schema = await client.catalog.latest_schema(run.dataset)
@@ -47,18 +47,20 @@ async def retry_run(client: RunClient, run: Run, sender: Sender | None = None) -
     return await launch(client, request.replace(changes=run.changes, probes=run.probes))
 
 
-def _burst_again(burst: BurstRun) -> RunRequest:
+async def _burst_again(client: RunClient, burst: BurstRun) -> RunRequest:
     """The next attempt takes the tables that are not done, each in its own next attempt."""
-    tables = tuple(
-        RunRequest.about(each.dataset, each.key).replace(
-            attempt=burst.attempt + 1, changes=each.changes, place=each.place
-        )
-        for each in burst.tables
-        if not (each.state.is_done or (each.ending and each.ending.repaired))
-    )
+    tables = []
+    for each in (e for e in burst.tables if not (e.ending and e.ending.repaired)):
+        attempt = await client.latest_attempt(each.key)
+        state = await client.state_of(each.key.run_id(attempt or 1))
+        if state is None or (state.is_end and not state.is_done):
+            request = RunRequest.about(each.dataset, each.key)
+            tables.append(
+                request.replace(attempt=attempt + 1, changes=each.changes, place=each.place)
+            )
     if not tables:
         raise BadInput(f"No table of {burst.id} is left to repair.", "`tidegate show` lists them.")
-    return RunRequest.about(burst.dataset, burst.key).replace(tables=tables)
+    return RunRequest.about(burst.dataset, burst.key).replace(tables=tuple(tables))
 
 
 async def _ask_again(change: Run, sender: Sender) -> str | None:

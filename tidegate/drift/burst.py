@@ -200,6 +200,7 @@ def is_reverted(burst: BurstRun) -> bool:
 
 def _conclude(table: DriftRun) -> Ending:
     is_back = table.published and rules.is_moot(table)
+    table = table.replace(published=table.published or rules.needs_people(table))
     return rules.conclude(table.replace(stop=rules.REVERTED) if is_back else table)
 
 

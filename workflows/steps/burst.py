@@ -85,6 +85,13 @@ async def flag(context: RunContext[BurstRun]) -> None:
     context.log("flagged", incidents=[each.key.incident_urn for each in tables])
 
 
+async def flag_latecomers(context: RunContext[BurstRun]) -> None:
+    """Flag the tables that have come to need people since the burst was published."""
+    if any(rules.needs_people(each) and not each.published for each in context.run.open_tables):
+        note_published(context)
+        await flag(context)
+
+
 async def record(context: RunContext[BurstRun], endings: Mapping[str, Ending]) -> None:
     """Write these tables' outcomes to DataHub, each as its own run would."""
     if not endings:

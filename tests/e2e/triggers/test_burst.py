@@ -86,6 +86,7 @@ def test_tables_that_are_doubtful_unread_reverted_or_left_to_people_hold_up_no_o
         eventually(lambda: tables.marks(2) == (False, ["RESOLVED"], 1))
         assert "amount_eur" not in tables.offered("t2.sql")
         tables.ingest(1, {**DROPPED, "amount_net": "numeric"})
+        world.tidegate("drift", tables.urns[1], "--rename", "amount_eur:amount_net")
         eventually(lambda: "amount_net as amount" in tables.offered("t1.sql"))
 
         plan = world.awaiting("approval")["plan_digest"]
