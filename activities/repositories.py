@@ -30,6 +30,7 @@ from tidegate.kinds import AnyRun
 from tidegate.patching.lessons import LearningResult, Lessons
 from tidegate.patching.model import PatchReport, PatchRequest
 from tidegate.runs.joint_repair import TableRepair
+from tidegate.runs.keys import as_terms
 from tidegate.runs.plan import LineageSnapshot
 from tidegate.runs.planning import summarize_repo_analysis
 from tidegate.runs.repo_change import (
@@ -279,5 +280,5 @@ def _place_of(run: Run) -> Place | None:
 def _digest_of_changes(run: Run) -> str:
     if isinstance(run, BurstRun):
         return digest_of([*map(_digest_of_changes, run.tables)])[:16]
-    changes, place = sorted([each.kind, each.argument] for each in run.changes), _place_of(run)
+    changes, place = as_terms(run.changes), _place_of(run)
     return digest_of([*changes, *(place.terms if place else ())])[:16]

@@ -69,9 +69,14 @@ def name_in_ids(table: str) -> str:
 
 def normalised(changes: Collection[Change]) -> list[list[str]]:
     """The changes without their order, their case, or how we learnt of them."""
-    described = [[change.kind, change.argument.casefold()] for change in changes]
+    return sorted([kind, argument.casefold()] for kind, argument in as_terms(changes))
+
+
+def as_terms(changes: Collection[Change]) -> list[list[str]]:
+    """The kind and the argument of each flag that states the changes, sorted."""
+    described = [[change.kind, change.argument] for change in changes]
     gone = (each for each in changes if isinstance(each, Supersede) and each.is_dropped)
-    return sorted([*described, *(["drop", each.column.casefold()] for each in gone)])
+    return sorted([*described, *(["drop", each.column] for each in gone)])
 
 
 def slug(name: str) -> str:

@@ -46,3 +46,27 @@ def imports_for(library: str | None, source: str) -> list[Splice]:
     head = _FIRST_CODE.match(source)
     at = source.rfind("\n", 0, head.end() if head else 0) + 1
     return [Splice(at, at, _SPARK_IMPORT + line_end(source))]
+
+
+def renaming_calls(library: str | None, back: dict[str, str], index: set[str], quote: str) -> str:
+    """The calls that give columns their old names. `index` has those that label the rows."""
+    literal = _writer(quote)
+
+    def mapping(pairs: dict[str, str]) -> str:
+        return "{" + ", ".join(f"{literal(a)}: {literal(b)}" for a, b in pairs.items()) + "}"
+
+    if library == "pandas":
+        columns = {new: old for new, old in back.items() if old not in index}
+        labels = {new: old for new, old in back.items() if old in index}
+        suffix = f".rename(columns={mapping(columns)})" if columns else ""
+        return suffix + (f".rename_axis(index={mapping(labels)})" if labels else "")
+    if library == "polars":
+        return f".rename({mapping(back)})"
+    if library == "ibis":
+        return f".rename(**{mapping({old: new for new, old in back.items()})})"
+    if library == "duckdb":
+        write = rules_to_try("duckdb")[0].write
+        pairs = ", ".join(f"{write(new)} as {write(old)}" for new, old in back.items())
+        return f".project({literal(f'* rename ({pairs})')})"
+    method = "withColumnRenamed" if library == "spark" else "with_column_renamed"
+    return "".join(f".{method}({literal(new)}, {literal(old)})" for new, old in back.items())

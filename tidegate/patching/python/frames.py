@@ -22,7 +22,7 @@ from tidegate.core.changes import Change, Loss, Rename, Retype, Supersede
 from tidegate.core.findings import FindingKind
 from tidegate.patching.model import TAKES_ALL_COLUMNS, PatchRequest, remedy_for_loss, table_name
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.python.frame_calls import imports_for, merging_calls
+from tidegate.patching.python.frame_calls import imports_for, merging_calls, renaming_calls
 from tidegate.patching.sql.superseded import fit_of
 
 METHOD = (
@@ -120,8 +120,8 @@ class FramePatcher:
                 return self._refusal(load, "its options may pick or name the column")
             if {"chunksize", "iter_batches"} & call.keywords.keys() or self._qualifiers(load):
                 return self._refusal(load, "it is read in chunks, or by the table's name")
-            types = (self._schema.get(each) for each in (change.column, change.new_name))
-            if fit_of(*types, rules_to_try(self._request.dialect)[0]) is None:
+            old, new = map(self._schema.get, (change.column, change.new_name))
+            if fit_of(old, new, rules_to_try(self._request.dialect)[0]) is None:
                 return self._refusal(load, "the two columns differ in type")
             if not (calls := self._merging_calls(load, change)):
                 return self._refusal(load, "tidegate has no such edit for its library")
@@ -152,7 +152,7 @@ class FramePatcher:
         start, calls = self._syntax.span(load.node)[1], self._merging_calls(load, rename)
         if calls and (at := self._syntax.source.find(calls, start, self._line_end(load.node))) >= 0:
             back, quote = dict(self._spellings(load, rename)), _quote_at(self._syntax, load.node)
-            yield Splice(at, at + len(calls), _suffix(load, back, set(), quote))
+            yield Splice(at, at + len(calls), renaming_calls(load.library, back, set(), quote))
 
     def _with_renames(self, load: FrameLoad) -> FileResult:
         renames = [each for each in self._renames if not self._undoes(load, each)]
@@ -198,7 +198,7 @@ class FramePatcher:
             return self._refusal(load, "its options name the column in a way that is not edited")
         index = {text.string for text in texts_in(call.keywords.get("index_col", ()))}
         quote = _quote_at(self._syntax, load.node)
-        suffix = _suffix(load, back, index, quote)
+        suffix = renaming_calls(load.library, back, index, quote)
         if qualifiers := self._qualifiers(load):
             if len(qualifiers) > 1 or "." in qualifiers[0] or load.library == "snowpark":
                 return self._refusal(load, "later code qualifies it with the table's name")
@@ -351,27 +351,3 @@ def _quote_at(syntax: ParsedModule, node: cst.CSTNode) -> str:
         return "'" if outer.end[0] == '"' else '"'
     found = re.search("[\"']", syntax.code(node))
     return found[0] if found else '"'
-
-
-def _suffix(load: FrameLoad, back: dict[str, str], index: set[str], quote: str) -> str:
-    def literal(text: str) -> str:
-        return quote + escaped(text, quote) + quote
-
-    def mapping(pairs: dict[str, str]) -> str:
-        return "{" + ", ".join(f"{literal(a)}: {literal(b)}" for a, b in pairs.items()) + "}"
-
-    if load.library == "pandas":
-        columns = {new: old for new, old in back.items() if old not in index}
-        labels = {new: old for new, old in back.items() if old in index}
-        suffix = f".rename(columns={mapping(columns)})" if columns else ""
-        return suffix + (f".rename_axis(index={mapping(labels)})" if labels else "")
-    if load.library == "polars":
-        return f".rename({mapping(back)})"
-    if load.library == "ibis":
-        return f".rename(**{mapping({old: new for new, old in back.items()})})"
-    if load.library == "duckdb":
-        write = rules_to_try("duckdb")[0].write
-        pairs = ", ".join(f"{write(new)} as {write(old)}" for new, old in back.items())
-        return f".project({literal(f'* rename ({pairs})')})"
-    method = "withColumnRenamed" if load.library == "spark" else "with_column_renamed"
-    return "".join(f".{method}({literal(new)}, {literal(old)})" for new, old in back.items())

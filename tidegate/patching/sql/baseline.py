@@ -220,10 +220,10 @@ def _unfilled_in_a_write(analysis: PatchAnalysis) -> Iterator[Problem]:
 
 def _had_no_meaning(reference: Reference, change: ColumnChange) -> bool:
     if reference.match.columns:
-        name = reference.identifier
-        choice = name.find_ancestor(exp.Coalesce, exp.Case, exp.If, exp.Select)
+        use = reference.identifier
+        choice = use.find_ancestor(exp.Coalesce, exp.Case, exp.If, exp.Select)
         is_choice = change.succeeds and not isinstance(choice, exp.Select | None)
-        is_paired = is_choice and stands_beside(name, change.changes[0].column)
+        is_paired = is_choice and stands_beside(use, change.changes[0].column)
         is_repair = is_paired or _is_renamed_back(reference, change)
         return _is_guess_beside(reference, change) and is_repair
     # Some engines let ON use an alias from the select list.
