@@ -85,7 +85,7 @@ def drop_and_fill(world, chance):
     world.alter({column: each for column, each in world.schema.items() if column != gone})
     world.oracle.filled = ((gone, value),)
     sql = "NULL" if value is None else repr(value)
-    world.wishes.append(("drift", "--drop", name, "--fill", f"{name}:{sql}"))
+    world.wishes.append(("drift", "--drop", name, "--fill", f"{name}:{sql}", "--as", "dev"))
     return f"{name}, filled with {sql}"
 
 
