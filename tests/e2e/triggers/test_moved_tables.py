@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.world import BEFORE, RENAMED, eventually
+from tests.support.world import BEFORE, RENAMED, dbt_shop, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -114,3 +114,24 @@ def test_a_table_that_comes_back_takes_its_repair_back(world, is_merged):
     else:
         assert (world.ended()["state"], world.pull_states(repository)) == ("cancelled", ["closed"])
     assert (world.incidents(), hub.aspect(world.urn, "deprecation")) == (["RESOLVED"], None)
+
+
+def test_a_table_that_we_move_or_retire_starts_nothing(world):
+    hub = world.datahub
+    world.config["finops"] = {"window": "2d", "minimum_age": "2d", "prices": {"postgres": 20}}
+    idle = hub.dataset("shop.raw.idle", ["id"])
+    hub.usage(idle, range(4))
+    world.repository(dbt_shop(world.name))
+    moving = world.change("--move", f"{world.name}_v2", strategy=None)["run_id"]
+    retiring = world.tidegate("finops", "retire", idle, "--wait", "--json").json["run_id"]
+    with world.watching():
+        for urn, run_id in ((world.urn, moving), (idle, retiring)):
+            hub.dashboard(hub.unique("stale"), datasets=[urn])
+            hub.soft_delete(urn)
+            answer = world.tidegate("drift", urn, "--json").json
+            assert (answer["run_id"], answer["started"]) == (run_id, False)
+        hub.dashboard("board", datasets=[read := hub.dataset("shop.raw.read", ["id"])])
+        hub.soft_delete(read)
+        world.runs(1)
+        eventually(lambda: not world.triggers_waiting)
+    assert [run["dataset"]["urn"] for run in world.runs(1).values()] == [read]
