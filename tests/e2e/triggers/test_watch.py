@@ -76,7 +76,7 @@ def test_a_storm_during_an_outage_is_capped_and_only_real_breakage_in_scope_star
     for name in ("other.one", *broken):
         hub.dataset(name, ["id"])
     hub.inject(path="/events/poll", status=503, times=3)
-    hub.inject(path="batchGet", body="shop.one", status=403)
+    hub.inject(path="batchGet", body="shop.one", status=403, times=2)  # in a batch, then alone
 
     with world.watching():
         eventually(lambda: "storm_capped" in world.log)
