@@ -103,7 +103,10 @@ class RecheckActivities(Activities):
             past=past,
             place=place,
         )
-        return is_broken_anew(now.report, left, merged if done else None, past, is_away=bool(place))
+        mended = await SchemaReader(resources.catalog, resources.store).mended(repos)
+        return is_broken_anew(
+            now.report, left, merged if done else None, past, is_away=bool(place), mended=mended
+        )
 
     async def _files(self, analyses: Sequence[RepoAnalysisSummary]) -> PatchReport:
         found = [await self._resources.get(each.examination, RepoAnalysis) for each in analyses]

@@ -216,8 +216,13 @@ def _share_of(repo: RepoChange, run_id: str) -> RepoChange | None:
     earlier, offered = tuple(e for e in shares if e and e.pull_request), own(repo.offered)
     if latest.offer or (offered and offered.offer):
         return repo.replace(latest=latest, offered=offered, earlier=earlier)
+    found = repo.broken_before
     if earlier:
-        return earlier[-1].replace(latest=latest, earlier=earlier[:-1])
+        return earlier[-1].replace(latest=latest, earlier=earlier[:-1], broken_before=found)
     return RepoChange(
-        repository=repo.repository, branch=repo.branch, latest=latest, first_name=repo.first_name
+        repository=repo.repository,
+        branch=repo.branch,
+        latest=latest,
+        first_name=repo.first_name,
+        broken_before=found,
     )

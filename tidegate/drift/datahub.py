@@ -14,7 +14,6 @@ from tidegate.clients.datahub import DataHubReader
 from tidegate.clients.datahub.decisions import records_of
 from tidegate.clients.datahub.schema_history import read_history
 from tidegate.core.changes import Change, Rename
-from tidegate.core.encoding import decode
 from tidegate.core.errors import DataLost, unless_impossible
 from tidegate.core.value import digest_of
 from tidegate.drift.detection import find_drifts, locate
@@ -25,11 +24,12 @@ from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
 from tidegate.drift.statements import undone, with_stated_past
 from tidegate.drift.supersessions import supersessions_in
 from tidegate.drift.timeline import Timeline
-from tidegate.patching.past_schemas import PastSchema, text_digest
+from tidegate.patching.model import FilePatch
+from tidegate.patching.past_schemas import PastSchema
 from tidegate.runs.decisions.documents import RunRecord
 from tidegate.runs.keys import normalised
 from tidegate.runs.plan import SchemaProgress, SchemaReading
-from tidegate.runs.repo_change import RepoAnalysis
+from tidegate.runs.repo_change import RepoAnalysis, RepoChange
 from tidegate.runs.state import State
 from tidegate.store import Store
 
@@ -69,7 +69,9 @@ class SchemaReader:
         # A supersession is news only to code from before its version, so the run starts there.
         origin = min([earlier.origin, *(version for version, _ in supersessions_in(run.told))])
         progress = earlier.replace(origin=origin, stated=stated, has_no_schema=not known)
-        originals = await self._originals(e for e in ended if e.updated_at > since)
+        originals: dict[int, list[FilePatch]] = defaultdict(list)
+        for each in (each for each in ended if each.updated_at > since):
+            originals[each.origin] += await self.mended(each.all_repo_changes)
         composed, unshown = await asyncio.to_thread(_compose, run, versions, progress, originals)
         target = [[each.columns, normalised(each.changes), each.signs] for each in composed.past]
         progress = progress.replace(
@@ -92,6 +94,18 @@ class SchemaReader:
         found = [await asyncio.to_thread(read, each) for each in run_ids]
         runs = (each for each in found if isinstance(each, DriftRun))
         return sorted(runs, key=lambda run: run.started_at)
+
+    async def mended(self, repos: Iterable[RepoChange]) -> list[FilePatch]:
+        """The files that a run found broken and then saw merged, fixed or deleted, as they were."""
+        files: list[FilePatch] = []
+        for repo in repos:
+            if repo.offered and repo.is_merged:
+                files += [e for e in await self._files(repo.offered.examination) if not e.findings]
+            if repo.broken_before:
+                left = {each.path for each in await self._files(repo.latest.examination)}
+                for examination in repo.broken_before:
+                    files += [e for e in await self._files(examination) if e.path not in left]
+        return files
 
     async def _begin(
         self,
@@ -142,16 +156,11 @@ class SchemaReader:
         latest = sorted(drifts, key=lambda each: each.last_schema_version)[-_EARLIER_RUNS_READ:]
         return await self.saved_runs([each.run_id for each in latest])
 
-    async def _originals(self, runs: Iterable[DriftRun]) -> dict[int, list[str]]:
-        """Digest the files whose repairs these runs merged, as they were, by each run's origin."""
-        digests: dict[int, list[str]] = defaultdict(list)
-        for run in runs:
-            for offer in (e.offered for e in run.all_repo_changes if e.offered and e.is_merged):
-                with suppress(DataLost):
-                    read = partial(self.store.blobs.get, offer.examination, RepoAnalysis)
-                    files = (await asyncio.to_thread(read)).report.patched
-                    digests[run.origin] += (text_digest(decode(e.original)[0]) for e in files)
-        return digests
+    async def _files(self, examination: str) -> tuple[FilePatch, ...]:
+        with suppress(DataLost):
+            found = await asyncio.to_thread(self.store.blobs.get, examination, RepoAnalysis)
+            return found.report.files
+        return ()
 
 
 def _first_version(versions: Sequence[SchemaVersion], own: Drift) -> int:
@@ -165,7 +174,7 @@ def _compose(
     run: SchemaView,
     versions: Sequence[SchemaVersion],
     progress: SchemaProgress,
-    originals: Mapping[int, Sequence[str]],
+    originals: Mapping[int, Sequence[FilePatch]],
 ) -> tuple[Composed, tuple[Change, ...]]:
     """Also returns the stated changes that DataHub does not show yet."""
     stated = progress.stated

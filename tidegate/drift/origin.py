@@ -8,6 +8,7 @@ from tidegate.catalog.field_types import is_native_type_of
 from tidegate.catalog.model import Column, Drift, SchemaVersion
 from tidegate.core.changes import Ambiguity, Change, Drop, Rename
 from tidegate.drift.timeline import Timeline
+from tidegate.patching.model import FilePatch
 from tidegate.patching.past_schemas import PastSchema, reuses_names
 from tidegate.runs.decisions.documents import RunRecord
 
@@ -44,17 +45,17 @@ def compose(
 
 
 def reverted_to(
-    timeline: Timeline, origin: int, originals: Mapping[int, Sequence[str]]
+    timeline: Timeline, origin: int, originals: Mapping[int, Sequence[FilePatch]]
 ) -> list[PastSchema]:
-    """The schemas that earlier runs began from, each with the files that they repaired.
+    """The schemas that earlier runs began from, each with the files that were mended in it.
 
-    `originals` has those files' digests, by the version that was each run's origin.
+    `originals` has those files as they were, by the version that was each run's origin.
     """
-    steps = ((timeline.step_before(version), digests) for version, digests in originals.items())
+    steps = ((timeline.step_before(version), files) for version, files in originals.items())
     return [
-        _past(timeline.since(step)).replace(originals=tuple(digests))
-        for step, digests in steps
-        if step < origin and digests
+        _past(timeline.since(step)).with_originals(files)
+        for step, files in steps
+        if step < origin and files
     ]
 
 

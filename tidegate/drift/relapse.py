@@ -54,14 +54,15 @@ def is_broken_anew(
     past: Sequence[PastSchema],
     *,
     is_away: bool = False,
+    mended: Sequence[FilePatch] = (),
 ) -> bool:
     """Whether a place is broken `now` that the run had not `left` so, with a waiver.
 
-    A `select *` counts only in a file whose repair was `merged`, or if that is no longer known:
-    one that was written since is meant to give today's columns.
+    A `select *` counts only in a file whose repair was `merged`, or that was otherwise `mended`,
+    or if that is no longer known: one that was written since is meant to give today's columns.
     """
     known = {(file.path, code) for file in left.files for code, _ in _places(file)}
-    repaired = {file.path for file in (merged or now).patched}
+    repaired = {file.path for file in (*(merged or now).patched, *mended)}
     names = Words(e.column.rpartition(".")[2] for each in past for e in each.changes)
     return any(
         is_named or is_away or names.occur_in(code) or file.path in repaired

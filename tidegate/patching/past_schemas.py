@@ -2,6 +2,9 @@
 
 from collections.abc import Container, Sequence
 from pathlib import Path
+from typing import Self
+
+from pydantic import Field
 
 from tidegate.code.files import SourceFile
 from tidegate.code.index import ProjectIndex
@@ -38,6 +41,16 @@ class PastSchema(Value):
     is_before_origin: bool = False
     originals: tuple[str, ...] = ()
     """Digests of files that an earlier run found written for this. A revert brings one back."""
+    original_stars: tuple[tuple[str, str], ...] = Field(default=(), exclude_if=lambda e: not e)
+    """The same for files that were left to a person: the path and the code of each star."""
+
+    def with_originals(self, files: Sequence[FilePatch]) -> Self:
+        """Note the files that an earlier run found broken by the changes since this schema."""
+        digests = (text_digest(decode(e.original)[0]) for e in files if e.status == "patched")
+        stars = ((e.path, f.code) for e in files for f in e.findings if f.kind == FindingKind.STAR)
+        return self.replace(
+            originals=tuple(dict.fromkeys(digests)), original_stars=tuple(dict.fromkeys(stars))
+        )
 
     def request(self, like: PatchRequest) -> PatchRequest:
         """The same request, for code that was written for this schema."""
@@ -121,15 +134,22 @@ class _Folder:
 
     def patch_originals(self, past: PastSchema) -> None:
         """Patch the files that only their content dates, since they read through a `*`."""
-        if not past.originals:
+        if not (past.originals or past.original_stars):
             return
         files, digests = self._files, set(past.originals)
+        by_path = {files.path(each): each for each in files.locations}
         names = Words(each.column.rpartition(".")[2] for each in self._origin.changes)
+        starred = {
+            by_path[path]
+            for path, code in past.original_stars
+            if path in by_path and code in files.text(by_path[path])
+        }
         originals = {
             location
             for location in files.locations
             if files.path(location) not in self.patches
-            if (text := files.text(location)) and text_digest(text) in digests
+            if (text := files.text(location))
+            and (location in starred or text_digest(text) in digests)
             if not (self._origin.changes and names.occur_in(text))
         }
         report = self._patch(past.request(self._origin), originals)

@@ -19,6 +19,7 @@ Landing = Literal["unchanged", "edited"]
 ClosingCause = Literal["superseded", "replaced", "deleted", "orphaned"]
 """How a pull request can come to be closed although nobody declined it."""
 
+_RECENT_ANALYSES = 8
 _CLOSED_BECAUSE: dict[ClosingCause, str] = {
     "superseded": "closed; the base branch did not need it",
     "replaced": "replaced; its branch could not be updated",
@@ -167,6 +168,8 @@ class RepoChange(Value):
     """The pull requests that this one follows or replaces, oldest first."""
     first_name: str | None = None
     """The repository's name when the run began, if it is configured under another now."""
+    broken_before: tuple[str, ...] = Field(default=(), exclude_if=lambda found: not found)
+    """The addresses of the first and the last few earlier analyses that found something broken."""
 
     @property
     def identity(self) -> str:
@@ -280,7 +283,13 @@ class RepoChange(Value):
     def with_analysis(self, latest: RepoAnalysisSummary) -> "RepoChange":
         """Take in a new analysis of the base."""
         repaired = self.is_merged and latest.basis is not None and not latest.files_to_patch
-        return self.replace(latest=latest, was_repaired=self.was_repaired or repaired)
+        found = self.broken_before
+        is_new = self.latest.examination not in (*found, latest.examination)
+        if self.latest.broken and self.latest.basis and is_new:
+            found = (*found[:1], *found[1:][-_RECENT_ANALYSES:], self.latest.examination)
+        return self.replace(
+            latest=latest, was_repaired=self.was_repaired or repaired, broken_before=found
+        )
 
     def with_push(self, head: str) -> "RepoChange":
         """Note that the branch now holds the latest edits."""

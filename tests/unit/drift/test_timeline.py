@@ -11,8 +11,8 @@ from tidegate.drift.detection import find_drifts, locate
 from tidegate.drift.origin import compose, reverted_to, with_versions
 from tidegate.drift.timeline import Timeline
 from tidegate.patching.merged import without_our_own
-from tidegate.patching.model import PatchRequest
-from tidegate.patching.past_schemas import patch_from_any, text_digest
+from tidegate.patching.model import FilePatch, PatchRequest
+from tidegate.patching.past_schemas import patch_from_any
 
 A, B, C = "id amount:int z", "id order_amount:int z", "id shop_order_amount:int z"
 SWAP = "--rename a:b --rename b:a"
@@ -150,7 +150,8 @@ def test_a_merged_repair_of_reused_names_is_never_made_twice(tmp_path, added, st
 def test_a_star_whose_repair_was_reverted_keeps_its_first_columns(tmp_path, today):
     files = {"reverted.sql": "select * from orders\n", "new.sql": "select * from orders -- new\n"}
     timeline = Timeline(history(A, B, today), [])
-    originals = reverted_to(timeline, 1, {2: [text_digest(files["reverted.sql"])]})
+    merged = FilePatch(path="moved.sql", status="patched", original=files["reverted.sql"].encode())
+    originals = reverted_to(timeline, 1, {2: [merged]})
 
     _, patched = repaired(tmp_path, files, (*compose(timeline, 1, 3).past, *originals))
 

@@ -183,3 +183,8 @@ def test_both_columns_may_be_in_the_first_version_but_must_have_stood_together()
     for wrong in (versions("id amount"), versions("id amount", "id total")):
         with pytest.raises(BadInput, match="contradicts DataHub"):
             locate(wrong, [change])
+
+
+def test_a_star_that_leaves_the_old_column_out_is_edited_once(answer):
+    query = "select * exclude (amount) from orders"
+    assert answer("dropped", repaired(query, "amount")) == answer("before", query)

@@ -252,9 +252,14 @@ class SqlPatcher:
             if any(_ends_string(statement, splice.text) for splice in local):
                 continue
             patched = reread(statement, apply_splices(statement.text, local))
-            if patched and not disprove(analysis, patched):
+            if patched and not disprove(analysis, patched) and self._looks_repaired(patched):
                 return candidate
         return None
+
+    def _looks_repaired(self, patched: Statement) -> bool:
+        """`* exclude (new)` may be from before the old column went, and would be edited again."""
+        is_retiring = any(each.retired for each in self._catalog.changes)
+        return not (is_retiring and self._analyse_statement(patched).breakage)
 
 
 def _ends_string(statement: Statement, text: str) -> bool:
