@@ -7,7 +7,7 @@ from temporalio import workflow
 
 from activities.catalog import CatalogActivities
 from tidegate.catalog.model import Dataset, Drift
-from tidegate.drift import rules
+from tidegate.drift import conclusion, rules
 from tidegate.drift.burst import BurstRun, early_endings, is_reverted, last_endings
 from tidegate.drift.rules import DriftRun
 from tidegate.kinds import RunRequest
@@ -76,14 +76,14 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         if context.run.published:
             await waiting.withdraw_everything(context)
         await context.compatibility.drop_findings_if_reverted(context)
-        ending = rules.conclude(context.run)
+        ending = conclusion.conclude(context.run)
         try:
             # Tidying up takes time, and a run that was stopped may not have polled for long.
             if ending.repaired and context.run.published and await schema.has_moved(context):
                 await planning.observe(context)
         except Abandoned:
-            return rules.unconfirmed(ending)
-        return rules.conclude(context.run)
+            return conclusion.unconfirmed(ending)
+        return conclusion.conclude(context.run)
 
     async def write_back(self) -> bool:
         """Record the outcome, and close the tickets of earlier runs whose work this one did."""

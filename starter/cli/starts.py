@@ -47,7 +47,8 @@ def drift(
     """
     from starter.cli.views.run import report_launch
     from starter.client.choices import parse_choices
-    from starter.client.launch import Launch, after_handing_over, detect_drift, launch
+    from starter.client.detection import detect_drift
+    from starter.client.launch import Launch, after_handing_over, launch
     from starter.client.senders import identify_sender
     from tidegate.core.changes import parse_changes, parse_move
 

@@ -7,11 +7,11 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from starter.client.choices import parse_choices, send_choices
+from starter.client.detection import detect_drift
 from starter.client.launch import (
     Launch,
     after_handing_over,
     answer_incident,
-    detect_drift,
     launch,
     propose,
     retire,

@@ -8,9 +8,10 @@ from typing import NamedTuple, get_args
 import structlog
 
 from starter.client.bursts import in_bursts
+from starter.client.detection import caused_by
 from starter.client.drift_keys import request_for
 from starter.client.drift_runs import open_drift_runs, read_shown
-from starter.client.launch import Launch, answer_incident, caused_by, launch
+from starter.client.launch import Launch, answer_incident, launch
 from starter.client.runs import RunClient
 from starter.triggers.change_feed import keep_triggers
 from starter.triggers.filling import FillWatcher

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 import structlog
 
-from starter.client.launch import Launch, detect_drift, launch
+from starter.client.detection import detect_drift
+from starter.client.launch import Launch, launch
 from starter.client.runs import RunClient
 from starter.triggers.change_feed import keep_triggers
 from tidegate.catalog.filling import Counts, Filling, counts_in, judge_filling

@@ -5,7 +5,8 @@ import asyncio
 import duckdb
 import pytest
 
-from starter.client.launch import detect_drift, launch
+from starter.client.detection import detect_drift
+from starter.client.launch import launch
 from starter.client.runs import open_run_client
 from tests.support.world import BEFORE, eventually
 from tidegate.config import load_settings

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 
-from starter.client.launch import detect_drift, launch
+from starter.client.detection import detect_drift
+from starter.client.launch import launch
 from starter.client.runs import open_run_client
 from tests.support.world import BEFORE, RENAMED, eventually
 from tidegate.clients.datahub import ABSENT

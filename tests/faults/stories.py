@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from starter.client.bursts import in_bursts
-from starter.client.launch import answer_incident, detect_drift, launch, propose, retire
+from starter.client.detection import detect_drift
+from starter.client.launch import answer_incident, launch, propose, retire
 from tests.faults.plan import DELAYED, Fault, Write
 from tests.support.world import BEFORE, RENAMED, dbt_shop
 from tidegate.catalog.validation.probes import Probes

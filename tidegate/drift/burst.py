@@ -7,7 +7,7 @@ from tidegate.catalog.model import Dataset, Drift
 from tidegate.core.changes import Change, Move
 from tidegate.core.value import digest_of
 from tidegate.core.wording import count, listed
-from tidegate.drift import rules
+from tidegate.drift import conclusion, rules
 from tidegate.drift.choices import with_choice
 from tidegate.drift.rules import DriftRun
 from tidegate.runs.choices import Choice
@@ -187,8 +187,8 @@ def early_endings(burst: BurstRun) -> dict[str, Ending]:
 def last_endings(burst: BurstRun) -> dict[str, Ending]:
     """The endings of the tables that are still open when the burst ends."""
     endings = {each.id: _conclude(each) for each in burst.open_tables}
-    if burst.ending and rules.conclude(burst).repaired and not burst.ending.repaired:
-        return {run_id: rules.unconfirmed(ending) for run_id, ending in endings.items()}
+    if burst.ending and conclusion.conclude(burst).repaired and not burst.ending.repaired:
+        return {run_id: conclusion.unconfirmed(ending) for run_id, ending in endings.items()}
     return endings
 
 
@@ -201,7 +201,7 @@ def is_reverted(burst: BurstRun) -> bool:
 def _conclude(table: DriftRun) -> Ending:
     is_back = table.published and rules.is_moot(table)
     table = table.replace(published=table.published or rules.needs_people(table))
-    return rules.conclude(table.replace(stop=rules.REVERTED) if is_back else table)
+    return conclusion.conclude(table.replace(stop=rules.REVERTED) if is_back else table)
 
 
 def _share_of(repo: RepoChange, run_id: str) -> RepoChange | None:

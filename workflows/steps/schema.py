@@ -1,7 +1,7 @@
 """Keeps a drift run on today's schema, and keeps it the only open one for its table."""
 
 from activities.catalog import CatalogActivities, Joining
-from tidegate.drift import rules
+from tidegate.drift import conclusion, rules
 from tidegate.drift.rules import DriftRun, PlaceView
 from tidegate.runs.state import Ending, RunHeader, State
 from workflows.context import RunContext
@@ -20,7 +20,7 @@ async def join_open_run(context: RunContext[DriftRun], *, stated: bool) -> Endin
         if rival.has_taken_over:
             context.update(may_write=False)  # the other run records the outcome
             context.run = context.run.replace(joined=rival.run_id)
-            return rules.handed_over(rival.run_id)
+            return conclusion.handed_over(rival.run_id)
         await context.sleep(pause, "until the table's other run has ended")
         pause, has_waited = min(pause * 2, max(timing.poll, timing.poll_max)), True
     if has_waited:

@@ -16,7 +16,8 @@ from devstack import binaries, processes
 from devstack.gitea import GiteaServer
 from devstack.processes import Process, free_port, local_url, status_of
 from devstack.temporal import TemporalServer
-from starter.client.launch import detect_drift, launch
+from starter.client.detection import detect_drift
+from starter.client.launch import launch
 from starter.client.runs import open_run_client
 from tests.benchmarks.runs.recording import Record, recording, starting
 from tests.support.datahub import TOKEN, DataHub, dataset_urn, schema_metadata

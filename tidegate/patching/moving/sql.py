@@ -20,7 +20,7 @@ from tidegate.code.sql.unparsed import is_in_a_string, may_name_target
 from tidegate.core.table_name import TableName
 from tidegate.patching.moving.relocation import Relocation
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql.baseline import Namespace
+from tidegate.patching.sql.namespaces import Namespace
 from tidegate.patching.sql.spelling import Speller
 
 METHOD = "With the table's new name taken for its old one, every name resolves as it did before."

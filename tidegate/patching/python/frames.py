@@ -12,8 +12,7 @@ from tidegate.code.problems import Problem
 from tidegate.code.python.column_uses import COMBINES, ColumnMention, FrameFlow, effect, mentions
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import FrameLoad
-from tidegate.code.python.syntax import ParsedModule
-from tidegate.code.python.values import DictValue, Text, Values, texts_in, union
+from tidegate.code.python.values import texts_in, union
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.schemas import columns_of
 from tidegate.code.sql.widenings import Way, widening_of
@@ -23,6 +22,7 @@ from tidegate.core.findings import FindingKind
 from tidegate.patching.model import TAKES_ALL_COLUMNS, PatchRequest, remedy_for_loss, table_name
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.frame_calls import imports_for, merging_calls, renaming_calls
+from tidegate.patching.python.frame_text import names_in, quote_at, renames_back
 from tidegate.patching.sql.superseded import fit_of
 
 METHOD = (
@@ -68,7 +68,7 @@ class FramePatcher:
     def is_affected(self, load: FrameLoad) -> bool:
         """Whether the load's options or later code may use a changed column."""
         options = [load.call.keywords.get(name, ()) for name in _COLUMN_OPTIONS]
-        if any(self._old.occur_in(text.string) for text in _names_in(union(options))):
+        if any(self._old.occur_in(text.string) for text in names_in(union(options))):
             return True
         picked = [text.string for text in texts_in(options[0])]
         if picked and not has_hole("".join(picked)):
@@ -114,7 +114,7 @@ class FramePatcher:
                 return self._refusal(load, f"other code here reads {change.new_name}")
             options = (text for name in _COLUMN_OPTIONS for text in call.keywords.get(name, ()))
             is_picked = "columns" in call.keywords or any(
-                self._old.occur_in(text.string) for text in _names_in(tuple(options))
+                self._old.occur_in(text.string) for text in names_in(tuple(options))
             )
             if is_picked or len(call.args) > 3 or any(each.star for each in call.node.args):
                 return self._refusal(load, "its options may pick or name the column")
@@ -133,7 +133,7 @@ class FramePatcher:
 
     def _merging_calls(self, load: FrameLoad, change: Rename | Supersede) -> str | None:
         new, old = self._spellings(load, Rename(column=change.column, new_name=change.new_name))[0]
-        return merging_calls(load.library, old, new, _quote_at(self._syntax, load.node))
+        return merging_calls(load.library, old, new, quote_at(self._syntax, load.node))
 
     def _is_merged(self, load: FrameLoad, change: Supersede) -> bool:
         """Whether the frame's own expression, or the next line about it, reads both columns."""
@@ -151,7 +151,7 @@ class FramePatcher:
         """Once the old column is gone, put a rename in the place of the calls that merged it."""
         start, calls = self._syntax.span(load.node)[1], self._merging_calls(load, rename)
         if calls and (at := self._syntax.source.find(calls, start, self._line_end(load.node))) >= 0:
-            back, quote = dict(self._spellings(load, rename)), _quote_at(self._syntax, load.node)
+            back, quote = dict(self._spellings(load, rename)), quote_at(self._syntax, load.node)
             yield Splice(at, at + len(calls), renaming_calls(load.library, back, set(), quote))
 
     def _with_renames(self, load: FrameLoad) -> FileResult:
@@ -197,7 +197,7 @@ class FramePatcher:
         if inside != {each.start for each in splices}:
             return self._refusal(load, "its options name the column in a way that is not edited")
         index = {text.string for text in texts_in(call.keywords.get("index_col", ()))}
-        quote = _quote_at(self._syntax, load.node)
+        quote = quote_at(self._syntax, load.node)
         suffix = renaming_calls(load.library, back, index, quote)
         if qualifiers := self._qualifiers(load):
             if len(qualifiers) > 1 or "." in qualifiers[0] or load.library == "snowpark":
@@ -224,7 +224,7 @@ class FramePatcher:
 
     def _option_edits(self, load: FrameLoad, back: dict[str, str]) -> Iterator[Splice]:
         forth = {old: new for new, old in back.items()}
-        for text in _names_in(union(load.call.keywords.get(n, ()) for n in _COLUMN_OPTIONS)):
+        for text in names_in(union(load.call.keywords.get(n, ()) for n in _COLUMN_OPTIONS)):
             if text.string in forth:
                 first, last = text.chars[0], text.chars[-1]
                 new_name = escaped(forth[text.string], first.quoting or "")
@@ -324,30 +324,3 @@ class FramePatcher:
 
     def _mentions(self, words: Words) -> Sequence[ColumnMention]:
         return mentions(self._syntax, self._module.trace.uses, words)
-
-
-def renames_back(rename: Rename, code: str) -> bool:
-    """Whether the code maps the column's new name to its old one."""
-    new, old = re.escape(rename.new_name), re.escape(rename.column)
-    pattern = (
-        rf"""(?<!\w){new}[\\"'`]*(\s*:\s*["']|\)\.alias\(["']|\s+as\s+[\\"'`]*){old}(?!\w)"""
-        rf"""|renamed\(\s*["']{new}["']\s*,\s*["']{old}["']"""
-        rf"""|\*\*\{{[^}}]*{old}["']: ["']{new}["']|\b{old}=["']{new}["']"""
-    )
-    return bool(re.search(pattern, code, re.I))
-
-
-def _names_in(values: Values) -> Iterator[Text]:
-    yield from texts_in(values)
-    for value in values:
-        for keys, _ in value.entries if isinstance(value, DictValue) else ():
-            yield from texts_in(keys)
-
-
-def _quote_at(syntax: ParsedModule, node: cst.CSTNode) -> str:
-    """The quote that the call uses, which is also the one that an f-string around it allows."""
-    around = (each for each in syntax.ancestors(node) if isinstance(each, cst.FormattedString))
-    if outer := next(around, None):
-        return "'" if outer.end[0] == '"' else '"'
-    found = re.search("[\"']", syntax.code(node))
-    return found[0] if found else '"'

@@ -15,7 +15,7 @@ from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.python.frames import renames_back
+from tidegate.patching.python.frame_text import renames_back
 from tidegate.patching.python.ties import MAKES_FRAME, SHOWS_ROW_KEYS, TAKES_RAW_SQL
 
 _DEFINITIONS = cst.FunctionDef | cst.ClassDef

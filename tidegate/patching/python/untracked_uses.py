@@ -17,7 +17,7 @@ from tidegate.code.python.values import Call, constant
 from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
 from tidegate.patching.model import PatchRequest, changed_columns
-from tidegate.patching.python.frames import renames_back
+from tidegate.patching.python.frame_text import renames_back
 
 _MOVES_ALL_COLUMNS = re.compile(
     r"to_sql|to_gbq|saveAsTable|save_as_table|write_database|write_pandas|copy_(from|to)"

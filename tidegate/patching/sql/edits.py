@@ -13,8 +13,9 @@ from tidegate.code.sql.projections import SIMPLE_AGGREGATE, naming_identifier
 from tidegate.code.sql.relations import Column, called
 from tidegate.code.sql.script import Statement
 from tidegate.patching.sql.baseline import marker
-from tidegate.patching.sql.changed_table import ColumnChange, PatchAnalysis, change_of
+from tidegate.patching.sql.changed_table import ColumnChange, change_of
 from tidegate.patching.sql.filled import keeps_its_value, may_stand_in
+from tidegate.patching.sql.resolving import PatchAnalysis
 from tidegate.patching.sql.spelling import Speller
 from tidegate.patching.sql.stars import StarEditor
 from tidegate.patching.sql.widened import Widened

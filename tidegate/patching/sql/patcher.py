@@ -24,21 +24,12 @@ from tidegate.core.table_name import TableName
 from tidegate.core.value import digest_of
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult, PassedOn
-from tidegate.patching.sql.baseline import (
-    Namespace,
-    baseline,
-    infer_columns,
-    needs_inference,
-    wildcard_doubts,
-)
-from tidegate.patching.sql.changed_table import (
-    ChangedTables,
-    InferredColumns,
-    PatchAnalysis,
-    current_name,
-)
+from tidegate.patching.sql.baseline import baseline, infer_columns, needs_inference, wildcard_doubts
+from tidegate.patching.sql.changed_table import ChangedTables, InferredColumns, current_name
 from tidegate.patching.sql.edits import Candidate, Editor
+from tidegate.patching.sql.namespaces import Namespace
 from tidegate.patching.sql.proof import METHOD, breakage, disprove, explain
+from tidegate.patching.sql.resolving import PatchAnalysis
 from tidegate.patching.sql.widened import Widened
 
 _STRATEGIES = (Editor.at_each_use, Editor.at_first_stars, Editor.at_the_table)

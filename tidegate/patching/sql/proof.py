@@ -12,13 +12,8 @@ from tidegate.code.sql.analysis import Reference, Role, start_of
 from tidegate.code.sql.script import Statement
 from tidegate.core.findings import FindingKind
 from tidegate.patching.model import TAKES_ALL_COLUMNS, remedy_for_loss
-from tidegate.patching.sql.changed_table import (
-    ColumnChange,
-    PatchAnalysis,
-    analyse,
-    change_of,
-    changes_of,
-)
+from tidegate.patching.sql.changed_table import ColumnChange, change_of, changes_of
+from tidegate.patching.sql.resolving import PatchAnalysis, analyse
 from tidegate.patching.sql.spelling import Speller
 from tidegate.patching.sql.widened import Widened
 

@@ -10,8 +10,9 @@ from tidegate.code.sql.analysis import span_of, start_of
 from tidegate.code.sql.expressions import present
 from tidegate.code.sql.relations import Column, Source, placed
 from tidegate.code.sql.script import Statement
-from tidegate.patching.sql.changed_table import ColumnChange, PatchAnalysis, change_of, current_name
+from tidegate.patching.sql.changed_table import ColumnChange, change_of, current_name
 from tidegate.patching.sql.filled import keeps_its_value
+from tidegate.patching.sql.resolving import PatchAnalysis
 from tidegate.patching.sql.spelling import Speller
 
 _MODIFIERS = ("exclude", "except", "replace")

@@ -18,7 +18,8 @@ from tidegate.code.sql.widenings import Way, Widening
 from tidegate.core.changes import Retype
 from tidegate.core.findings import FindingKind
 from tidegate.patching.patcher import PassedOn
-from tidegate.patching.sql.changed_table import ChangedTables, ColumnChange, analyse, current_name
+from tidegate.patching.sql.changed_table import ChangedTables, ColumnChange, current_name
+from tidegate.patching.sql.resolving import analyse
 from tidegate.patching.sql.spelling import Speller
 
 _TEXT_TYPES = {"bigquery": "string", "databricks": "string", "mysql": "char", "postgres": "text"}

@@ -10,8 +10,9 @@ from tidegate.code.sql.analysis import span_of
 from tidegate.code.sql.expressions import star_columns
 from tidegate.code.sql.relations import Column, Combined, Computed, Passed, Unplaced
 from tidegate.code.sql.script import Statement
-from tidegate.patching.sql.changed_table import ColumnChange, PatchAnalysis
+from tidegate.patching.sql.changed_table import ColumnChange
 from tidegate.patching.sql.edits import Editor
+from tidegate.patching.sql.resolving import PatchAnalysis
 
 _Items = Sequence[tuple[exp.Expr, ColumnChange]]
 """Items of select lists, each with the change of the column that it names."""

@@ -15,8 +15,8 @@ from tidegate.core.table_name import TableName
 from tidegate.patching.refactoring.sql.edits import Aim, RenameEditor
 from tidegate.patching.refactoring.tables import CarriedTables
 from tidegate.patching.sql.baseline import baseline
-from tidegate.patching.sql.changed_table import PatchAnalysis, analyse
 from tidegate.patching.sql.proof import broken_name
+from tidegate.patching.sql.resolving import PatchAnalysis, analyse
 
 METHOD = (
     "With every name resolved to its source, the SQL is the same before and after the change, "
