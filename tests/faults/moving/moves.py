@@ -89,6 +89,14 @@ def drop_and_fill(world, chance):
     return f"{name}, filled with {sql}"
 
 
+@move(4)
+def widen(world, chance):
+    if world.widened or suffix_of(world.schema):
+        return None
+    world.widen("id", "bigint")
+    return _noticed(world, chance, "id to bigint")
+
+
 @move(2)
 def replace_column(world, chance):
     alike = [each for each in _changeable(world) if COLUMNS[each].type == COLUMNS[NEWCOMER].type]

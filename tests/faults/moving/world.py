@@ -31,6 +31,7 @@ class World:
         self.schemas = [FIRST]
         """The present one, after those to which a revert can go back."""
         self.used_names = set(FIRST)
+        self.widened = {}
         self.repositories = []
         self.configured = {}
         """The entry of each repository that the configuration lists."""
@@ -50,7 +51,7 @@ class World:
 
     def open(self, chance):
         self.company.timing = _TIMING
-        self.company.open(types_of(FIRST))
+        self.company.open(types_of(FIRST) | self.widened)
         self.company.datahub.dataset("shop.raw.customers", _CUSTOMERS)
         self.add_repository(chance)
         if chance.random() < 0.35:
@@ -73,19 +74,26 @@ class World:
     def alter(self, schema):
         self.schemas.append(schema)
         self.used_names |= set(schema.values())
-        self.company.ingest(types_of(schema))
+        self.company.ingest(types_of(schema) | self.widened)
+
+    def widen(self, column, kind):
+        """No reader can notice, so the oracle need not know, and any edit for it is needless."""
+        self.widened[column] = kind
+        self.company.ingest(types_of(self.schema) | self.widened)
 
     def move_table(self, suffix):
         """As stateful ingestion shows it: the new table, and then the old one soft-deleted."""
         company, hub = self.company, self.company.datahub
         old = company.urn.replace(company.name, company.name + suffix_of(self.schema))
         self.schemas = [MovedSchema(self.schema, suffix)]
-        hub.dataset(company.table + suffix, types_of(self.schema), owners=[company.owner])
+        hub.dataset(
+            company.table + suffix, types_of(self.schema) | self.widened, owners=[company.owner]
+        )
         hub.soft_delete(old)
 
     def revert(self):
         self.schemas.pop()
-        self.company.ingest(types_of(self.schema))
+        self.company.ingest(types_of(self.schema) | self.widened)
 
     def remember(self):
         files = {each: each.files for each in self.repositories if not each.is_deleted}
