@@ -216,8 +216,8 @@ def parse_changes(
         changes.append(Redefine(column=_name(column, "--redefine"), meaning=meaning))
     for text in supersessions:
         column, new_name = _pair(text, "--supersede", "OLD:NEW")
-        is_dropped = Drop(column=column) in changes
-        changes = [each for each in changes if each != Drop(column=column)]
+        own = [e for e in changes if e.kind == "drop" and e.column.casefold() == column.casefold()]
+        is_dropped, changes = bool(own), [each for each in changes if each not in own]
         changes.append(Supersede(column=column, new_name=new_name, is_dropped=is_dropped))
     distinct = tuple(dict.fromkeys(changes))
     _refuse_contradictions(distinct)
@@ -281,6 +281,8 @@ def _refuse_contradictions(changes: Sequence[Change]) -> None:
         names = [("old", change.column.casefold())]
         if isinstance(change, Rename | Supersede):
             names.append(("new", change.new_name.casefold()))
+        if isinstance(change, Supersede):  # its successor stands beside it, and stays as it is
+            names.append(("old", change.new_name.casefold()))
         for earlier in (each for name in names for each in seen.get(name, ())):
             if _contradict(earlier, change):
                 raise BadInput(
@@ -294,6 +296,11 @@ def _refuse_contradictions(changes: Sequence[Change]) -> None:
 def _contradict(one: Change, other: Change) -> bool:
     if one.column.casefold() == other.column.casefold():
         return {one.kind, other.kind} != {"rename", "retype"}
+    if any(
+        isinstance(a, Supersede) and a.new_name.casefold() == b.column.casefold()
+        for a, b in ((one, other), (other, one))
+    ):
+        return True
     return (
         isinstance(one, Rename | Supersede)
         and isinstance(other, Rename | Supersede)

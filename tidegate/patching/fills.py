@@ -1,7 +1,7 @@
 """The values that people give for dropped columns: reading, checking and typing them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -20,7 +20,7 @@ _NOT_FOR_ONE_ROW = (exp.AggFunc, exp.Window, exp.UDTF, exp.GenerateSeries, exp.R
 _EXAMPLES = "Give one SQL value, such as NULL, 0, 'unknown' or current_date."
 
 
-def parse_fills(texts: Sequence[str], changes: Iterable[Change]) -> dict[str, str]:
+def parse_fills(texts: Sequence[str], changes: Sequence[Change]) -> dict[str, str]:
     """Read the values of --fill: for each dropped column, in lower case, its SQL."""
     dropped = {each.column.lower() for each in changes if isinstance(each, Drop)}
     fills: dict[str, str] = {}
@@ -28,6 +28,11 @@ def parse_fills(texts: Sequence[str], changes: Iterable[Change]) -> dict[str, st
         column, _, sql = (part.strip() for part in text.partition(":"))
         if not (column and sql):
             raise BadInput(f"--fill cannot read {text[:80]!r}.", "Write it as --fill COLUMN:SQL.")
+        if any(e.kind == "supersede" and e.column.lower() == column.lower() for e in changes):
+            raise BadInput(
+                f"--fill names {column[:80]!r}, which is superseded.",
+                "Its successor gives the values. Leave out --fill or --supersede.",
+            )
         if column.lower() not in dropped:
             raise BadInput(
                 f"--fill names {column[:80]!r}, which is not dropped.", "Name it in --drop too."

@@ -237,11 +237,12 @@ def patch_project(
 ) -> PatchReport:
     """Like `patch_folder`, on an index that several requests can share."""
     if request.move:
-        from tidegate.patching.moving.folder import then_moved  # it builds on this module
+        from tidegate.patching.moving.folder import left_behind, then_moved  # builds on this
 
         rest = request.replace(move=None)
         has_columns = request.changes or request.additions
         columns = patch_project(index, rest, only) if has_columns else PatchReport()
+        columns = left_behind(index, rest, request.move, columns, only)
         return then_moved(index, rest, request.move, columns, only)
     if request.fills:
         from tidegate.patching.filling import with_fills  # so does this

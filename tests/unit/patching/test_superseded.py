@@ -6,7 +6,7 @@ import pytest
 from tests.unit.patching.folders import ORDERS, project, write
 from tidegate.catalog.model import Column, Drift, SchemaVersion
 from tidegate.code.edits import apply_splices
-from tidegate.core.changes import Supersede, parse_changes
+from tidegate.core.changes import Move, Supersede, parse_changes
 from tidegate.core.errors import BadInput
 from tidegate.drift.detection import locate
 from tidegate.drift.timeline import Timeline
@@ -188,3 +188,24 @@ def test_both_columns_may_be_in_the_first_version_but_must_have_stood_together()
 def test_a_star_that_leaves_the_old_column_out_is_edited_once(answer):
     query = "select * exclude (amount) from orders"
     assert answer("dropped", repaired(query, "amount")) == answer("before", query)
+
+
+@pytest.mark.parametrize(
+    "other", [{"drops": ["total"]}, {"renames": ["total:sum"]}, {"retypes": ["Total:text"]}]
+)
+def test_a_successor_cannot_change_as_well(other):
+    with pytest.raises(BadInput, match="contradict each other"):
+        parse_changes(supersessions=["amount:total"], **other)
+
+
+def test_a_finding_outlasts_the_move_of_its_source(tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "dbt_project.yml").write_text("name: shop\n")
+    (tmp_path / "models/s.yml").write_text("sources:\n- name: raw\n  tables:\n  - name: orders\n")
+    (tmp_path / "models/star.sql").write_text("select * from {{ source('raw', 'orders') }}\n")
+    (tmp_path / "new.sql").write_text("select * from raw.sales\n")
+    asked = request("amount", table="raw.orders", schemas={}, move=Move(new_table="sales"))
+    write_patches(tmp_path, patch_folder(tmp_path, asked).patched)
+    (tmp_path / "late.sql").write_text("select id from raw.orders\n")
+    found = {each.path: each.status for each in patch_folder(tmp_path, asked).files}
+    assert found == {"late.sql": "patched", "models/star.sql": "manual"}

@@ -1,5 +1,6 @@
 """Patches a project's code for a table that has another name, schema or database."""
 
+import re
 from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -10,7 +11,7 @@ from tidegate.code.index import ProjectIndex
 from tidegate.core.changes import Move, as_flags
 from tidegate.core.errors import BadInput
 from tidegate.core.table_name import TableName
-from tidegate.patching.folder import ReportBuilder
+from tidegate.patching.folder import ReportBuilder, patch_project
 from tidegate.patching.model import PatchReport, PatchRequest
 from tidegate.patching.moving.dbt_sources import moved_sources, sources_of
 from tidegate.patching.moving.files import FileMover
@@ -68,6 +69,35 @@ def builders_left(relocation: Relocation) -> tuple[str, ...]:
         for lookup in relocation.lookups
         for node in lookup.builders
     )
+
+
+def left_behind(
+    index: ProjectIndex,
+    request: PatchRequest,
+    move: Move,
+    columns: PatchReport,
+    only: Container[Path] | None,
+) -> PatchReport:
+    """Add the findings in dbt models whose source has moved already, and kept its old name.
+
+    Other readers of the new table may have been written for it, and are left alone.
+    """
+    if not request.changes:
+        return columns
+    *_, schema, table = (r"\w+", *map(re.escape, TableName.parse(request.table)))
+    call = re.compile(rf"source\(\W*{schema}\W+{table}\b", re.I)
+    files, judged = index.files, set(columns.readers)
+    models = {
+        each
+        for each in index.own_files
+        if each.suffix in (".sql", ".py") and (only is None or each in only)
+        if files.path(each) not in judged and call.search(files.text(each))
+    }
+    if not models:
+        return columns
+    names = (*request.other_names, str(move.destination(request.table)))
+    found = patch_project(index, request.replace(other_names=names), models)
+    return together(columns, found.replace(files=tuple(found.manual), remarks=()))
 
 
 def then_moved(
