@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tidegate.core.place import Place
 from tidegate.core.changes import Move
+from tidegate.core.place import Place
 from tidegate.patching.change_set import TableChange, patch_change_set
 from tidegate.patching.folder import index_for, patch_project
 from tidegate.patching.merged import without_our_own
