@@ -11,6 +11,7 @@ from activities.outcomes import OutcomeActivities
 from activities.resources import Activities, Resources
 from tidegate.clients.datahub.batching import batched_reads
 from tidegate.core.batches import gather
+from tidegate.core.errors import Impossible
 from tidegate.core.value import Value
 from tidegate.drift.rules import DriftRun, SchemaView
 from tidegate.runs.audit import CONCLUDED, LAST_EVENT, next_entry
@@ -28,6 +29,14 @@ class Tables(Value):
     runs: tuple[DriftRun, ...]
     burst_chain: ChainHead = ChainHead()
     """Each table's record names it, so that DataHub vouches for the burst's audit chain too."""
+
+
+class Observations(Value):
+    """What was read of a burst's tables, by their runs' ids."""
+
+    seen: dict[str, Observation]
+    impossible: dict[str, str]
+    """Why the others can never be read. DataHub may have lost them, for one."""
 
 
 async def for_each(tables: Iterable[RunT], work: Callable[[RunT], Awaitable[T]]) -> dict[str, T]:
@@ -48,11 +57,21 @@ class BurstActivities(Activities):
         self._catalog, self._outcomes = CatalogActivities(resources), outcomes
 
     @activity.defn(name="observe_tables")
-    async def observe_tables(self, tables: Tables) -> dict[str, Observation]:
-        """Observe each table."""
-        return await for_each(
-            tables.runs, lambda e: self._catalog.observe_dataset(SchemaView.of(e))
-        )
+    async def observe_tables(self, tables: Tables) -> Observations:
+        """Observe each table. One that can never be read fails no other."""
+
+        async def observe(table: DriftRun) -> Observation | Impossible:
+            try:
+                return await self._catalog.observe_dataset(SchemaView.of(table))
+            except Impossible as error:
+                return error
+
+        found = await for_each(tables.runs, observe)
+        seen = {run_id: each for run_id, each in found.items() if isinstance(each, Observation)}
+        errors = {run_id: each for run_id, each in found.items() if isinstance(each, Impossible)}
+        if errors and not seen:
+            raise next(iter(errors.values()))
+        return Observations(seen=seen, impossible={e: str(errors[e]) for e in errors})
 
     @activity.defn(name="walk_lineages_again")
     async def refresh_lineages(self, tables: Tables) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from typing import cast
 
 from temporalio import activity
 from temporalio.service import RPCError, RPCStatusCode
@@ -15,10 +16,12 @@ from tidegate.clients.datahub.schema_history import read_history
 from tidegate.core.changes import Rename, Supersede
 from tidegate.core.errors import BadInput, unless_impossible
 from tidegate.core.value import Value, digest_of
+from tidegate.drift.burst import BurstRun
 from tidegate.drift.datahub import SchemaReader
 from tidegate.drift.detection import is_reverted
 from tidegate.drift.places.datahub import read_place, resolve_followed
 from tidegate.drift.rules import DriftRun, PlaceView, SchemaView, schema_digest
+from tidegate.kinds import AnyRun
 from tidegate.reports import notices
 from tidegate.runs.plan import LineageSnapshot, Observation
 from tidegate.runs.state import ChangesView, RunHeader, State
@@ -105,11 +108,14 @@ class CatalogActivities(Activities):
             news = [joining.statement, run.dataset] if joining.statement else []
             await handle.signal("reconsider", args=news)
             # Asked after the signal, so a run that is not ending by now is sure to act on that.
-            rival = await handle.query("status", result_type=DriftRun)
+            rival = await handle.query("status", result_type=cast(type[DriftRun], AnyRun))
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
             return Rival(run_id=holder, has_taken_over=False)
+        if isinstance(rival, BurstRun) and not rival.open_among(run.dataset.urns):
+            holder = await asyncio.to_thread(claim, subject, own, instead_of=holder)
+            return None if holder == own else Rival(run_id=holder, has_taken_over=False)
         may_end = rival.stop or rival.ending or rival.state == State.RECONCILING
         return Rival(run_id=holder, has_taken_over=not may_end)
 

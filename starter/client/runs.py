@@ -1,7 +1,7 @@
 """Reads runs: from Temporal while it remembers them, and from the store and DataHub."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +17,7 @@ from tidegate.change.analysis import ChangeAnalysis
 from tidegate.change.evidence.model import EvidenceReport, SubmissionResult
 from tidegate.change.model import ChangeRun, evidence_of, migration_of
 from tidegate.clients.datahub import DataHubClient, DataHubReader
+from tidegate.clients.datahub.batching import ask
 from tidegate.clients.datahub.decisions import read_record
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
@@ -129,8 +130,12 @@ class RunClient:
         Counting up from 1 would stop at a gap: an attempt that was blocked or terminated leaves
         no record, and Temporal forgets it while a later one is still open or done.
         """
-        listed = self.temporal.list_workflows(f"WorkflowId STARTS_WITH '{key.run_id()}'")
-        latest = max([key.attempt_of(each.id) or 0 async for each in listed], default=0)
+
+        async def ids(prefixes: Sequence[str]) -> list[str]:
+            return [each.id async for each in self.temporal.list_workflows(_ids_from(prefixes))]
+
+        listed = await ask((id(self), "ids"), key.run_id(), ids)
+        latest = max((key.attempt_of(each) or 0 for each in listed), default=0)
         while True:
             attempts = range(latest + 1, latest + 1 + _RECORDS_PROBED)
             records = {document_urn(key.run_id(attempt)): attempt for attempt in attempts}
@@ -149,9 +154,14 @@ class RunClient:
         """The open runs in live mode, but for any that cannot be read in full just now."""
         unreadable: list[Undecryptable] = []
         which = f"{_OPEN} AND WorkflowType = '{kind}'" if kind else _OPEN
-        runs = await self._listed(which, _OPEN_RUNS_SEARCHED, unreadable=unreadable)
-        if unreadable and not runs:  # then it is this process that lacks the keys
-            raise unreadable[0]
+
+        async def all_open(_: Sequence[None]) -> list[Run]:
+            runs = await self._listed(which, _OPEN_RUNS_SEARCHED, unreadable=unreadable)
+            if unreadable and not runs:  # then it is this process that lacks the keys
+                raise unreadable[0]
+            return runs
+
+        runs = await ask((id(self), which), None, all_open)
         return [run for run in runs if not (run.shadow or isinstance(run, RunOutline))]
 
     async def open_runs_on(self, dataset: Dataset, kind: Kind | None = None) -> list[Run]:
@@ -160,12 +170,13 @@ class RunClient:
         They are asked for by id, so other tables' own runs cost nothing.
         """
         names = {name_in_ids(each.table) for each in (dataset, *dataset.under_other_keys())}
-        ids = " OR ".join(
-            f"WorkflowId STARTS_WITH '{each}-{name}-'"
-            for each in ([kind] if kind else get_args(Kind))
-            for name in sorted({*names, BURST})
-        )
-        namesakes = await self._listed(f"{_OPEN} AND ({ids})", _OPEN_RUNS_SEARCHED)
+        kinds = [kind] if kind else get_args(Kind)
+
+        async def named(batch: Sequence[set[str]]) -> list[Run]:
+            ids = _ids_from(f"{each}-{name}-" for each in kinds for name in {BURST}.union(*batch))
+            return await self._listed(f"{_OPEN} AND ({ids})", _OPEN_RUNS_SEARCHED)
+
+        namesakes = await ask((id(self), "open", kind), names, named)
         runs: list[Run] = []
         for run in namesakes:
             if run.key.name == BURST or run.dataset.urn in dataset.urns:
@@ -226,6 +237,10 @@ class RunClient:
         if run is None or run.state.is_end:
             return run
         return cut_off(run, f"Temporal no longer knows it, and it was last seen {run.state}.")
+
+
+def _ids_from(prefixes: Iterable[str]) -> str:
+    return " OR ".join(f"WorkflowId STARTS_WITH '{each}'" for each in sorted(set(prefixes)))
 
 
 @asynccontextmanager

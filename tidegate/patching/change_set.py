@@ -112,6 +112,8 @@ def _patch(index: ProjectIndex, tables: Sequence[TableChange]) -> ChangeSetRepor
     tables = sorted(tables, key=lambda e: any(isinstance(c, Loss) for c in e.request.changes))
     requests = [each.request for each in tables]
     models = _Models(index)
+    for script in index.scripts if tables[1:] else ():
+        index.files.text(script)  # which keeps it, so that it is not read again for each table
     moving = _in_order_of_moving(requests)
     for turn, table in enumerate(tables):
         name = table.request.table

@@ -19,6 +19,7 @@ from tidegate.core.errors import SetupError, Unavailable
 from tidegate.store.tables import REVISION
 
 _MIGRATION_LOCK = 0x7469646567617465  # any number that other programs do not use
+_LONGEST_TURN_SECONDS = 1
 
 
 class Database:
@@ -27,7 +28,7 @@ class Database:
     def __init__(self, url: str) -> None:
         self._url = _parse(url)
         self._engine: sa.Engine | None = None
-        self._opening = threading.Lock()
+        self._opening, self._turns = threading.Lock(), threading.RLock()
         self._is_suspect = False
         """It has failed, perhaps because an empty database has taken its place."""
         self._inode: int | None = None
@@ -47,7 +48,7 @@ class Database:
     def transaction(self) -> Iterator[sa.Connection]:
         """Open a transaction. A failure of the database is raised as Unavailable."""
         try:
-            with self._open().begin() as connection:
+            with self._turn(), self._open().begin() as connection:
                 yield connection
         except (DBAPIError, OSError) as error:
             self._is_suspect = True
@@ -89,6 +90,16 @@ class Database:
     @property
     def _file(self) -> Path | None:
         return Path(self._url.database or "") if self._url.drivername == "sqlite" else None
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Queue this process's threads, since SQLite has them sleep ever longer for its lock."""
+        is_ours = self._file is not None and self._turns.acquire(timeout=_LONGEST_TURN_SECONDS)
+        try:
+            yield
+        finally:
+            if is_ours:
+                self._turns.release()
 
     def _open(self) -> sa.Engine:
         with self._opening:

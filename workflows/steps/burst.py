@@ -28,15 +28,21 @@ def of(context: RunContext[Run]) -> RunContext[BurstRun] | None:
 async def observe(context: RunContext[BurstRun]) -> None:
     """Read each open table and all that is downstream. Its changes become today's."""
     before = {each.id: each for each in context.run.open_tables}
-    seen = await context.call(BurstActivities.observe_tables, _open_tables(context), LONG)
+    read = await context.call(BurstActivities.observe_tables, _open_tables(context), LONG)
     tables = []
     for table in context.run.tables:
-        if found := seen.get(table.id):
+        if found := read.seen.get(table.id):
             now = rules.with_observation(table, found, heard=len(before[table.id].told))
             noted = rules.with_mistakes_noted(before[table.id], context.run.run_of(now))
             tables.append(now.replace(misled_by=noted.misled_by, misled_to=noted.misled_to))
     context.run = context.run.with_tables(tables)
     context.log("observed", surveys={each.dataset.urn: each.survey for each in tables})
+    if context.run.published:
+        blocked = {e: Ending(state=State.BLOCKED, reason=why) for e, why in read.impossible.items()}
+        await record(context, blocked)
+    # Without its progress, a table's edits are taken out, or it is given a run of its own.
+    unread = (each for each in context.run.tables if each.id in read.impossible)
+    context.run = context.run.with_tables(each.replace(progress=None) for each in unread)
 
 
 async def refresh_lineage(context: RunContext[BurstRun]) -> None:
@@ -56,20 +62,22 @@ async def has_moved(context: RunContext[BurstRun]) -> bool:
 async def part_with_others(
     context: RunContext[BurstRun], requests: Iterable[RunRequest]
 ) -> Ending | None:
-    """Claim the tables. One that is in doubt or off the allow-list gets a run of its own.
+    """Claim the tables. One that is unread, in doubt or off the allow-list gets its own run.
 
     So does one whose earlier run is just ending. An open run keeps its table.
     """
-    alone = {e.id for e in context.run.tables if rules.blocked_before_planning(e)}
+    tables = context.run.tables
+    alone = {e.id for e in tables if not e.progress or rules.blocked_before_planning(e)}
     claimed = _open_tables(context, without=alone)
     rivals = await context.call(BurstActivities.claim_tables, claimed, LONG)
     alone.update(run_id for run_id, rival in rivals.items() if not rival.has_taken_over)
-    for request in requests:
-        if request.key.run_id(request.attempt) in alone:
-            await _start_alone(request)
     if left := sorted({*alone, *rivals}):
         context.run = context.run.with_tables((), without=left)
         context.log("tables_left", runs=left)
+    # Only now, or such a run would find its table here, and hand it back.
+    for request in requests:
+        if request.key.run_id(request.attempt) in alone:
+            await _start_alone(request)
     return None if context.run.tables else _NONE_LEFT
 
 

@@ -33,6 +33,7 @@ _Requests = Mapping[str, Mapping[str, object]]
 _CONCURRENT_READS = 6
 _URNS_PER_READ = 200
 _MOST_URNS_TO_SHARE = 4
+_MOST_VALUES_TO_SHARE = 500
 _URNS_PER_FILTER = 4000
 _PAGE_SIZE = 1000
 _MOST_POINTS = 10_000
@@ -101,7 +102,7 @@ class DataHubClient:
         side = "sourceFilter" if outgoing else "destinationFilter"
 
         async def edges(batch: Sequence[Sequence[str]]) -> AsyncIterator[Any]:
-            for some in chunks([urn for each in batch for urn in each], _URNS_PER_FILTER):
+            for some in _for_filters(batch):
                 where = _filter("urn", "EQUAL", *some)
                 async for edge in self._scroll(path, query, {side: where}, "results"):
                     yield edge
@@ -109,12 +110,13 @@ class DataHubClient:
         async def all_edges(batch: Sequence[Sequence[str]]) -> list[Any]:
             return [edge async for edge in edges(batch)]
 
-        if not (is_batching() and 0 < len(urns) <= _MOST_URNS_TO_SHARE):
+        if not _may_share(urns):
             async for edge in edges([urns]):
                 yield _relationship(edge)
             return
+        own = set(urns)
         for edge in await ask((self, side, *types), urns, all_edges):
-            if edge["source" if outgoing else "destination"]["urn"] in urns:
+            if edge["source" if outgoing else "destination"]["urn"] in own:
                 yield _relationship(edge)
 
     def search(
@@ -207,17 +209,31 @@ class DataHubClient:
         """Yield the entities that have a structured property. It lags, like `search`."""
         return self._search(kinds, _filter(f"structuredProperties.{property_name}", "EXISTS"))
 
-    def having(
+    async def having(
         self, kind: str, field: str, *values: str, include_removed: bool = False
     ) -> AsyncIterator[str]:
         """Yield the entities whose field is exactly one of `values`, or is set if none is given.
 
         It lags, like `search`. DataHub's v3 filters have no equality that ignores case.
         """
-        where = _filter(field, "EQUAL" if values else "EXISTS", *values)
-        return self._search(
-            [kind], where, **({"includeSoftDelete": True} if include_removed else {})
-        )
+        params = {"includeSoftDelete": True} if include_removed else {}
+
+        def hits(wanted: Sequence[str]) -> AsyncIterator[str]:
+            where = _filter(field, "EQUAL" if wanted else "EXISTS", *wanted)
+            return self._search([kind], where, **params)
+
+        async def has_any(batch: Sequence[Sequence[str]]) -> bool:
+            if len(batch) == 1:
+                return True
+            for some in _for_filters(batch):
+                if await anext(hits(some), None):
+                    return True
+            return False
+
+        # A hit does not say which value it has, so only "none at all" is an answer to share.
+        if not _may_share(values) or await ask((self, kind, field, *params), values, has_any):
+            async for urn in hits(values):
+                yield urn
 
     async def write(self, urn: str, aspect: str, value: dict[str, Any], if_version: int) -> int:
         """Replace the aspect if it is still at `if_version`, and return its version now.
@@ -381,6 +397,15 @@ class DataHubClient:
             f"{self._service.url} does not answer as DataHub 1.6 or later does.",
             "Set datahub.url or DATAHUB_GMS_URL to the metadata service (GMS), not the web app.",
         )
+
+
+def _may_share(values: Sequence[str]) -> bool:
+    return is_batching() and 0 < len(values) <= _MOST_VALUES_TO_SHARE
+
+
+def _for_filters(batch: Sequence[Sequence[str]]) -> Iterable[Sequence[str]]:
+    """The values of several questions, each once, in as few filters as will hold them."""
+    return chunks(list(dict.fromkeys(each for some in batch for each in some)), _URNS_PER_FILTER)
 
 
 def _relationship(edge: Any) -> Relationship:
