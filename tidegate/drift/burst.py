@@ -151,7 +151,12 @@ class BurstRun(DriftRun):
 
     @property
     def schema_issues(self) -> list[str]:
-        return [issue for each in self.tables if not each.ending for issue in each.schema_issues]
+        lost = [
+            f"{each.dataset.table} was not repaired. {each.ending.reason}"
+            for each in self.tables
+            if each.ending and not each.progress
+        ]
+        return [*lost, *(issue for e in self.tables if not e.ending for issue in e.schema_issues)]
 
     def _awaited(self) -> list[str]:
         doubtful = (each for each in self.open_tables if each.ambiguities)

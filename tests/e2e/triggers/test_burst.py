@@ -156,15 +156,13 @@ def test_the_sweep_finds_a_schema_that_has_moved_and_it_is_one_edit(world):
 def test_a_table_that_datahub_loses_is_blocked_alone_and_the_burst_claims_no_repair_of_it(world):
     tables = Tables(world, 3)
     with world.watching():
-        run = tables.change()
-        print("SHOW", world.tidegate("show", run["tables"][1]["run_id"]).stdout)
-        print("PULL", world.gitea.pulls(tables.repository) if hasattr(world.gitea, "pulls") else 0)
+        tables.change()
         world.datahub.hard_delete(tables.urns[2])
         eventually(lambda: "amount_eur" not in tables.offered("t2.sql"))
-        assert world.decide("approve", "--plan", world.awaiting("approval")["plan_digest"])
+        plan = world.awaiting("approval")["plan_digest"]
+        assert world.decide("approve", "--plan", plan)["accepted"]
         tables.merge()
         ended = world.ended()
-        print("END", world.tidegate("show", world.run_id).stdout)
     assert [each["state"] for each in ended["tables"]] == ["completed", "completed", "blocked"]
     assert (ended["state"], world.tickets()) == ("completed_with_issues", [False])
     assert "shop.raw.t2" in ended["summary"]
