@@ -92,8 +92,13 @@ class _Models:
         models = (at for each in index.dbt for at in each.project.files(["model"], ".sql"))
         self._texts = {at: text for at in models if at in own and (text := index.files.text(at))}
 
-    def apart_from_readers_of(self, request: PatchRequest) -> set[Path]:
+    def apart_from_readers_of(
+        self, request: PatchRequest, others: Sequence[PastSchema]
+    ) -> set[Path]:
         """Those that neither build the table nor can lead to it. No edit changes that."""
+        changes = (*request.changes, *(change for each in others for change in each.changes))
+        if any(isinstance(each, Retype) for each in changes):
+            return set()  # a wider type is followed through any number of models
         index, table = self._index, self._index.find(request.table)
         lookups = [
             *table.lookups,
@@ -120,7 +125,7 @@ def _patch(index: ProjectIndex, tables: Sequence[TableChange]) -> ChangeSetRepor
         if table.request.changes or table.request.additions or table.others:
             with _answering_for(name):
                 request = _at_its_turn(index, requests, turn)
-                only = _AllBut(models.apart_from_readers_of(request))
+                only = _AllBut(models.apart_from_readers_of(request, table.others))
                 report, paths = patch_project_from_any(edits.index, request, table.others, only)
             edits.add({name: report.replace(files_searched=report.files_searched + len(only.rest))})
             signed[name] = frozenset(paths)

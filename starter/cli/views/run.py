@@ -25,7 +25,7 @@ from tidegate.reports.kinds import presenter_of
 from tidegate.reports.sections import pull_request_state
 from tidegate.reports.status import headline, lost_tickets, status_of
 from tidegate.runs.approval import is_void
-from tidegate.runs.keys import document_urn
+from tidegate.runs.keys import BURST, document_urn
 from tidegate.runs.plan import RunFinding
 from tidegate.runs.state import Run, State
 
@@ -155,7 +155,7 @@ def _rows(
 ) -> list[tuple[str, list[str]]]:
     ui, record = run.policy.datahub_ui, document_urn(run.id)
     return [
-        ("Dataset", [run.dataset.table]),
+        ("Dataset", [] if run.key.name == BURST else [run.dataset.table]),
         *presenter_of(run).rows(),
         ("Obligations", evidence.obligation_lines(evidence_report)),
         ("Plan", _plan(run)),

@@ -3,6 +3,9 @@
 import pytest
 
 from tests.support.world import BEFORE, PENDING, RENAMED, eventually
+from tidegate.config import load_settings
+from tidegate.store import Store
+from tidegate.store.tables import claims
 
 pytestmark = pytest.mark.slow
 DROPPED = {name: kind for name, kind in BEFORE.items() if name != "amount"}
@@ -11,13 +14,13 @@ DROPPED = {name: kind for name, kind in BEFORE.items() if name != "amount"}
 class Tables:
     """Tables `t0`, `t1` and so on. A report reads each of the first `read`."""
 
-    def __init__(self, world, number, read=None, owners=None):
+    def __init__(self, world, number, read=None, owners=None, **settings):
         self.world, self.hub, self.owners = world, world.datahub, owners or {}
         world.config["watch"]["quiet"] = "3s"
         self.urns = [self.ingest(each, BEFORE) for each in range(number)]
         reports = {f"t{n}.sql": f"select id, amount from raw.t{n}\n" for n in range(read or number)}
         both = "select a.amount, b.amount as other from raw.t0 a join raw.t1 b on a.id = b.id\n"
-        self.repository = world.repository({**reports, "both.sql": both})
+        self.repository = world.repository({**reports, "both.sql": both}, **settings)
         world.start_worker()
 
     def ingest(self, number, columns):
@@ -54,6 +57,8 @@ def test_thirty_tables_give_one_pull_request_one_ticket_and_thirty_decisions(wor
         assert (world.pull_states(tables.repository), world.tickets()) == (["open"], [False])
         assert tables.offered("t29.sql") == "select id, amount_eur as amount from raw.t29\n"
         assert tables.offered("both.sql").count("amount_eur") == 2
+        [pull] = world.gitea.pull_requests(tables.repository)
+        assert pull["body"].count("is a guess") == 1
         assert [tables.marks(n) for n in range(30)] == [(True, ["ACTIVE"], 0)] * 30
         asked = world.tidegate("drift", tables.urns[7], "--json").json
         assert (asked["run_id"], asked["started"]) == (world.run_id, False)
@@ -166,3 +171,20 @@ def test_a_table_that_datahub_loses_is_blocked_alone_and_the_burst_claims_no_rep
     assert [each["state"] for each in ended["tables"]] == ["completed", "completed", "blocked"]
     assert (ended["state"], world.tickets()) == ("completed_with_issues", [False])
     assert "shop.raw.t2" in ended["summary"]
+
+
+def test_a_table_that_falls_into_doubt_while_the_burst_plans_gets_a_run_of_its_own(world):
+    go = world.folder / "go"
+    tables = Tables(world, 3, prepare=["sh", "-c", f"until [ -e {go} ]; do sleep 0.1; done"])
+    with world.watching():
+        for number in range(3):
+            tables.ingest(number, RENAMED)
+        [world.run_id] = eventually(lambda: list(world.runs(1)))
+        eventually(
+            lambda: len(Store(load_settings().store_url).database.rows(claims.select())) == 3
+        )
+        tables.ingest(2, {**DROPPED, "amount_eur_a": "numeric", "amount_eur_b": "numeric"})
+        go.touch()
+        assert len(world.awaiting("approval")["tables"]) == 2
+        [own] = eventually(lambda: [each for each in world.runs(1) if each != world.run_id])
+        eventually(lambda: world.show(own)["state"] == "blocked")

@@ -1,9 +1,15 @@
 import asyncio
+import json
 from datetime import UTC, datetime, timedelta
 
+import httpx
+import pytest
+
 from tidegate.catalog.model import Dataset
+from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.datahub.batching import ask, batched_reads
 from tidegate.config.processes import WatchSettings
+from tidegate.config.settings import DataHubSettings
 from tidegate.core.errors import Refused
 from tidegate.drift.grouping import bursts_of, held_until
 from tidegate.runs.triggers import schema_trigger
@@ -51,3 +57,23 @@ async def test_reads_share_a_request_and_a_refused_one_fails_no_other():
         asked = (ask("kind", each, send) for each in "dx")
         good, bad = await asyncio.gather(*asked, return_exceptions=True)
     assert (sent, good, type(bad)) == (["abc", "dx", "d", "x"], {"d"}, Refused)
+
+
+@pytest.mark.parametrize(("known", "requests"), [({}, 1), ({"b": "hit"}, 4)])
+async def test_searches_share_only_the_answer_that_there_is_nothing(known, requests):
+    sent = []
+
+    def answer(request):
+        sent.append(request)
+        [criterion] = json.loads(request.content)["filter"]["and"][0]["criteria"]
+        hits = [{"urn": known[each]} for each in criterion["values"] if each in known]
+        return httpx.Response(200, json={"entities": hits})
+
+    async def hits(value):
+        return [each async for each in client.having("dataset", "field", value)]
+
+    async with httpx.AsyncClient(transport=httpx.MockTransport(answer)) as http:
+        client = DataHubClient(DataHubSettings(url="http://127.0.0.1"), http)
+        with batched_reads():
+            found = await asyncio.gather(*map(hits, "abc"))
+    assert (found, len(sent)) == ([[], [*known.values()], []], requests)

@@ -3,7 +3,7 @@
 import duckdb
 import pytest
 
-from tidegate.core.changes import Drop, Move, Rename
+from tidegate.core.changes import Drop, Move, Rename, Retype
 from tidegate.patching.change_set import TableChange, patch_change_set
 from tidegate.patching.folder import patch_folder, write_patches
 from tidegate.patching.model import PatchRequest
@@ -127,3 +127,15 @@ def test_tables_that_leave_a_source_together_share_one_new_entry(tmp_path):
     }
     write_patches(tmp_path, report.whole.patched)
     assert [patch_folder(tmp_path, each).files for each in requests] == [()] * 2
+
+
+def test_a_widening_is_followed_into_models_that_do_not_name_the_table(tmp_path):
+    files = DBT | {
+        "models/stg.sql": "select k, x from {{ source('raw', 'a') }}",
+        "models/mart.sql": "select k, x / 2 as half from {{ ref('stg') }}",
+    }
+    change = Retype(column="x", old_type="int", new_type="numeric")
+    request = PatchRequest(table="raw.a", changes=(change,), dialect="postgres", schemas=SCHEMAS)
+    together = patch(tmp_path, files, request, renamed("raw.b", y="z")).tables["raw.a"]
+    alone = patch_folder(tmp_path, request)
+    assert [e.path for e in together.files] == [e.path for e in alone.files] == ["models/mart.sql"]

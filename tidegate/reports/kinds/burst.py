@@ -8,6 +8,7 @@ from tidegate.core.prose import Heading, Prose, paragraph
 from tidegate.core.steps import ManualStep
 from tidegate.drift.burst import BurstRun
 from tidegate.drift.rules import DriftRun
+from tidegate.reports import guesses
 from tidegate.reports.kinds.drift import DriftPresenter
 from tidegate.reports.kinds.presenter import PullRequestText, Rows
 from tidegate.runs.keys import document_urn
@@ -29,12 +30,18 @@ class BurstPresenter(DriftPresenter):
         # Whatever is a guess, or in doubt, must not be what is left out.
         tables = sorted(self._tables(), key=_is_certain)
         heading = Heading("What changed")
-        told = (block for e in tables[:_MOST_TABLES] for block in DriftPresenter(e).subject())
+        told = (
+            block
+            for each in tables[:_MOST_TABLES]
+            for block in DriftPresenter(each).subject()
+            if block != heading and block not in guesses.warning(each.changes)
+        )
         rest = ", ".join(each.title for each in tables[_MOST_TABLES:])
         return (
+            *guesses.warning(self.run.changes),
             heading,
             paragraph(_TOGETHER),
-            *(block for block in told if block != heading),
+            *told,
             *((paragraph(f"And: {rest}."),) if rest else ()),
         )
 
