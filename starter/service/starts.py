@@ -1,9 +1,10 @@
 """Starting runs. Changes are written as on the command line: `"rename": ["OLD:NEW"]`."""
 
+from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 from pydantic import BaseModel, Field
 
 from starter.client.choices import parse_choices, send_choices
@@ -20,15 +21,26 @@ from starter.client.senders import Sender, StoreProof
 from starter.service.backend import Rights, TheClient
 from starter.service.bodies import Body, Line
 from starter.service.callers import TheCaller
+from starter.service.flags import without_flags
 from tidegate.catalog.validation.probes import parse_probes
 from tidegate.change.direct.model import Strategy
 from tidegate.change.direct.rules import intent_of
 from tidegate.core.changes import parse_changes, parse_move, refuse_supersession
-from tidegate.core.errors import BadInput
+from tidegate.core.errors import BadInput, SetupError
 from tidegate.core.urns import user_urn
 from tidegate.incident.rules import incident_report, is_critical
 
-router = APIRouter(prefix="/api/runs", tags=["starting"])
+
+async def _plain_errors() -> AsyncIterator[None]:
+    try:
+        yield
+    except SetupError:
+        raise
+    except BadInput as error:
+        raise BadInput(without_flags(str(error))) from None
+
+
+router = APIRouter(prefix="/api/runs", tags=["starting"], dependencies=[Depends(_plain_errors)])
 
 NOT_CRITICAL = "Ignored: only critical incidents are answered."
 
@@ -91,7 +103,7 @@ def outcome_of(launched: Launch, caveat: str | None = None) -> Started:
     """The answer to a request that led to a run."""
     lead = "Started" if launched.is_new else "This already has"
     sentences = (f"{lead} the run {launched.run_id}.", caveat, launched.caveat)
-    summary = " ".join(filter(None, sentences))
+    summary = without_flags(" ".join(filter(None, sentences)))
     return Started(run_id=launched.run_id, started=launched.is_new, summary=summary)
 
 

@@ -91,10 +91,10 @@ def test_a_drift_is_approved_by_keyboard_and_a_change_is_started(chromium, world
         page.set_viewport_size({"width": 360, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
-        page.get_by_role("link", name="Propose a change").click()
+        page.get_by_role("link", name="Start a run").click()
         page.get_by_label("Dataset").fill(other)
         page.keyboard.press("Tab")
-        page.get_by_label("Column").select_option(MARKUP)
+        page.get_by_label("Column", exact=True).select_option(MARKUP)
         page.get_by_label("New name").fill("remark")
         page.keyboard.press("Enter")
         page.get_by_role("heading", name=f"{MARKUP} renamed to remark").wait_for()

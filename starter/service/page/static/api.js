@@ -31,9 +31,7 @@ export async function signOut() {
   location.assign("/sign-in");
 }
 
-export async function startChange(dataset, kind, argument) {
-  return (await request("POST", "/api/runs/change", { dataset, [kind]: [argument] })).run_id;
-}
+export const startRun = (kind, body) => request("POST", `/api/runs/${kind}`, body);
 
 /** The verdict, or null while no worker has judged it. */
 export async function decide(runId, action, digest, comment) {

@@ -19,7 +19,7 @@ async function show() {
     if (link.pathname === path) link.setAttribute("aria-current", "page");
   }
   if (path === "/") return (await import("./run-list.js")).showRuns(main);
-  if (path === "/new") return (await import("./change-form.js")).showChangeForm(main);
+  if (path === "/new") return (await import("./start-page.js")).showStartPage(main);
   return (await import("./run-page.js")).showRun(main, decodeURIComponent(path.slice("/runs/".length)));
 }
 
