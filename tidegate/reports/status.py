@@ -7,6 +7,7 @@ from tidegate.core.prose import Code, Line, Link, Prose, paragraph
 from tidegate.core.wording import count, listed
 from tidegate.reports import sections
 from tidegate.reports.kinds import presenter_of
+from tidegate.reports.summary import summary_of
 from tidegate.runs.approval_baseline import why_asking_again
 from tidegate.runs.keys import document_urn
 from tidegate.runs.messages import JudgedMessage
@@ -36,6 +37,7 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
         "shadow": run.shadow,
         "state": run.state,
         "summary": headline(run),
+        **summary_of(run).model_dump(),
         "waiting_for": run.waiting_for,
         "trouble": run.any_trouble,
         "faults": run.faults,

@@ -16,6 +16,7 @@ from tidegate.patching.diff import unified_diff
 from tidegate.reports.choices import offers
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.status import headline
+from tidegate.reports.summary import summary_of
 from tidegate.runs.approval import is_void
 from tidegate.runs.audit import first_fault
 from tidegate.runs.keys import document_urn
@@ -66,6 +67,7 @@ def _from_state(run: Run, reader: str) -> Json:
         "ended": run.state.is_end,
         "shadow": run.shadow,
         "summary": headline(run),
+        **summary_of(run).model_dump(),
         "trouble": bool(run.trouble),
         "requested_by": run.requested_by and short_name(run.requested_by),
         "started_at": run.started_at,
