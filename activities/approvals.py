@@ -9,6 +9,7 @@ from temporalio import activity
 
 from activities.burst_plans import Baselines, table_plans, with_baselines
 from activities.bursts import for_each
+from activities.people import names_of
 from activities.resources import Activities
 from tidegate.catalog.fingerprints.computing import describe_differences
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactName
@@ -124,7 +125,9 @@ class ApprovalActivities(Activities):
             return Authorization(refusal=refusal, via=via)
         is_review = any(reviews_in(repo, [message]) for repo in run.proposals)
         revocable = is_review or bool(jira and jira.reject_status)
-        return (await self._entitlement(request)).replace(via=via, revocable=revocable)
+        found = await self._entitlement(request)
+        name = (await names_of(resources, run, [message.principal])).get(message.principal, "")
+        return found.replace(via=via, revocable=revocable, name=name)
 
     @activity.defn(name="check_requester")
     async def check_requester(self, requester: Requester) -> str | None:

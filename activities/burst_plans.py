@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from activities.bursts import for_each
+from activities.people import with_people
 from activities.resources import Resources
 from tidegate.core.value import Value
 from tidegate.drift.burst import BurstRun
@@ -29,7 +30,7 @@ async def compose_joint_plan(
     """Have each open table's plan composed, and store the plan that joins them."""
     own = await for_each(burst.open_tables, compose)
     plans = await for_each(burst.open_tables, lambda e: resources.get(own[e.id].address, Plan))
-    plan = joint_plan(burst, plans)
+    plan = await with_people(resources, burst, joint_plan(burst, plans))
     summary = summarize_plan(burst.dataset, burst.proposals, plan, await resources.put(plan))
     brief = {i: each.replace(first_findings=each.first_findings[:1]) for i, each in own.items()}
     return summary.replace(tables={**(burst.plan.tables if burst.plan else {}), **brief})

@@ -5,6 +5,7 @@ import asyncio
 from temporalio import activity
 
 from activities.burst_plans import compose_joint_plan
+from activities.people import with_people
 from activities.resources import Activities, Resources
 from tidegate.catalog.impact.model import Assessment
 from tidegate.catalog.lineage import Impact
@@ -87,6 +88,8 @@ class RunActivities(Activities):
             plan = plan.replace(dossier=report.model_dump(mode="json"))
         forecast = await self._forecast(run, plan, analyses)
         plan = with_forecast(plan, forecast)
+        if not run.burst:  # which reads the names once for all its tables
+            plan = await with_people(resources, run, plan)
         summary = summarize_plan(run.dataset, run.proposals, plan, await resources.put(plan))
         return summary.replace(forecast=forecast)
 

@@ -94,7 +94,12 @@ def judge_message(
         message = message.replace(claimed=False, via=authorization.via)
     refusal = _refusal(run, action, message, authorization)
     judged = JudgedMessage(
-        action=action, message=message, at=now, refusal=refusal, revocable=authorization.revocable
+        action=action,
+        message=message,
+        at=now,
+        refusal=refusal,
+        revocable=authorization.revocable,
+        name=authorization.name,
     )
     run = run.with_judged(judged)
     if refusal:
@@ -104,7 +109,7 @@ def judge_message(
             run = run.with_approval(judged, authorization.still_needed)
         case "reject":
             why = f": {message.comment.rstrip('.')}" if message.comment else ""
-            reason = f"Rejected by {short_name(message.principal)}{why}."
+            reason = f"Rejected by {judged.name or short_name(message.principal)}{why}."
             run = run.replace(stop=Ending(state=State.REJECTED, reason=reason))
         case "waive":
             waiver = Waiver(
@@ -137,7 +142,8 @@ def authorize_owner(
         )
     heard = {principal, *(each.message.principal for each in run.approvals)}
     lacking = [each for each, people in zip(owners, users, strict=True) if not people & heard]
-    names = {" or ".join(sorted(map(short_name, each))[:3]) for each in lacking}
+    known = run.plan.people if run.plan else {}
+    names = {" or ".join(sorted(known.get(u) or short_name(u) for u in e)[:3]) for e in lacking}
     missing = sorted(name or "a configured approver" for name in names)
     return Authorization(still_needed=tuple(missing[:_MISSING_NAMED]))
 

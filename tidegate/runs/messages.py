@@ -46,6 +46,8 @@ class Authorization(Value):
     """How the principal was proved. Empty for a claim."""
     revocable: bool = False
     """It is an approval that the forge or Jira may take back, so they must still be asked."""
+    name: str = Field(default="", exclude_if=lambda name: not name)
+    """The sender's display name in DataHub."""
 
 
 class JudgedMessage(Value):
@@ -57,6 +59,8 @@ class JudgedMessage(Value):
     refusal: str | None = None
     revocable: bool = False
     """As in `Authorization`."""
+    name: str = Field(default="", exclude_if=lambda name: not name)
+    """Likewise."""
 
     @property
     def accepted(self) -> bool:

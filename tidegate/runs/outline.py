@@ -42,7 +42,7 @@ class RunOutline(Run):
             policy=run.policy.replace(repositories=(), evidence=EvidencePolicy()),
             requested_by=run.requested_by and clipped(run.requested_by, _LINE),
             state=run.state,
-            plan=run.plan and run.plan.replace(first_findings=(), forecast=None),
+            plan=run.plan and run.plan.replace(first_findings=(), forecast=None, people={}),
             ticket=run.ticket,
             published=run.published,
             approval=run.approval and _brief_verdict(run.approval),

@@ -122,6 +122,8 @@ class Plan(Value):
     """Where a direct change stops."""
     options: tuple[Option, ...] = Field(default=(), exclude_if=lambda options: not options)
     """What each choice for a dropped column would do. They are no part of the digest."""
+    people: dict[str, str] = Field(default={}, exclude_if=lambda people: not people)
+    """The display names of users and groups, by URN. They are no part of the digest."""
 
 
 class PlanSummary(Value):
@@ -141,3 +143,5 @@ class PlanSummary(Value):
     """What an approval of this plan also covers. The digest includes it."""
     tables: dict[str, "PlanSummary"] = Field(default={}, exclude_if=lambda tables: not tables)
     """Of a burst: each table's own plan, by its run's id."""
+    people: dict[str, str] = Field(default={}, exclude_if=lambda people: not people)
+    """The first of the plan's display names."""

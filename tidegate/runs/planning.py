@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 
 from tidegate.catalog.assets import by_asset
 from tidegate.catalog.impact.code_readings import CodeReadings
@@ -27,6 +28,7 @@ from tidegate.runs.state import Run
 
 FINDINGS_IN_SUMMARY = 20
 _REASON_IN_SUMMARY = 400
+_PEOPLE_IN_SUMMARY = 20
 RepoAnalyses = Mapping[str, RepoAnalysis]
 """Repository analyses, by their address in the store."""
 
@@ -100,7 +102,16 @@ def summarize_plan(
             finding.replace(reason=clipped(finding.reason, _REASON_IN_SUMMARY), suggestions=())
             for finding in plan.findings[:FINDINGS_IN_SUMMARY]
         ),
+        people=dict(islice(plan.people.items(), _PEOPLE_IN_SUMMARY)),
     )
+
+
+def people_in(run: Run, plan: Plan) -> list[str]:
+    """List the users and groups that reports on the plan name, those named most often first."""
+    answered = (each.message.principal for each in run.all_approvals)
+    owners = (owner for each in plan.impact.consumers for owner in each.owners)
+    urns = (run.requested_by, *run.dataset.owners, *answered, *owners)
+    return list(dict.fromkeys(filter(None, urns)))
 
 
 def summarize_repo_analysis(

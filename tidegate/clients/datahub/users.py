@@ -1,9 +1,42 @@
-"""Reads whether DataHub still has a user, and lets them act."""
+"""Reads what DataHub calls users and groups, and whether it lets a user act."""
 
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from tidegate.catalog.model import Aspect
 from tidegate.clients.datahub.client import DataHubClient
-from tidegate.core.urns import short_name
+from tidegate.core.urns import entity_type, short_name
+from tidegate.core.wording import clipped, one_line
 
 _ASPECTS = ("corpUserKey", "corpUserInfo", "corpUserStatus", "status")
+# The directory's name goes before the one that users can give themselves.
+_NAMED_IN = {"corpuser": ("corpUserInfo", "corpUserEditableInfo"), "corpGroup": ("corpGroupInfo",)}
+_LONGEST_NAME = 60
+
+
+async def read_people(datahub: DataHubClient, urns: Iterable[str]) -> dict[str, str]:
+    """Read the display names of users and groups, in batches. Those without one are left out.
+
+    Namesakes also get their ids, so that nobody is taken for another.
+    """
+    wanted = {urn: _NAMED_IN[entity_type(urn)] for urn in urns if entity_type(urn) in _NAMED_IN}
+    found = await datahub.read_many(wanted)
+    names = {urn: _display_name(urn, found.get(urn, {})) for urn in wanted}
+    bearers = Counter((name or short_name(urn)).casefold() for urn, name in names.items())
+    return {
+        urn: name if bearers[name.casefold()] == 1 else f"{name} ({short_name(urn)})"
+        for urn, name in names.items()
+        if name and name != short_name(urn)
+    }
+
+
+def _display_name(urn: str, aspects: Mapping[str, Aspect]) -> str:
+    for info in (aspects[each].value for each in _NAMED_IN[entity_type(urn)] if each in aspects):
+        in_parts = f"{info.get('firstName') or ''} {info.get('lastName') or ''}"
+        for name in (info.get("displayName"), info.get("fullName"), in_parts):
+            if name := one_line(name or "").strip():
+                return clipped(name, _LONGEST_NAME)
+    return ""
 
 
 async def why_barred(datahub: DataHubClient, urn: str) -> str | None:
