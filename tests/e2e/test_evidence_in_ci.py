@@ -78,7 +78,7 @@ def test_a_report_alone_finds_its_run_and_an_owner_attests_the_dashboard(world, 
     eventually(lambda: "'s attestation" in world.gitea.pull_requests(repository)[0]["body"])
     eventually(lambda: "attestation" in world.jira.tickets()[0].description)
     shown = world.tidegate("show", world.run_id).stdout
-    assert "2 of 3 obligations met, 1 by attestation" in shown
+    assert "2 of 3 downstream checks passed, 1 on a person's word" in shown
     assert {"attest_accepted", "attest_refused"} <= set(world.events())
 
     world.gitea.merge(repository, pull["number"])

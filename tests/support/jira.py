@@ -78,5 +78,5 @@ class Jira:
 def _text(node):
     if isinstance(node, str):
         return node
-    between = "\n" if node["type"] in ("doc", "bulletList") else ""
+    between = "\n" if node["type"] in ("doc", "bulletList", "expand") else ""
     return node.get("text", "") + between.join(map(_text, node.get("content", ())))

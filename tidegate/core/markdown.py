@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Link, Listing, Prose, fit
+from tidegate.core.prose import Block, Bullets, Code, Fold, Heading, Line, Link, Listing, Prose, fit
 from tidegate.core.wording import one_line, printable, web_address
 
 # Forges look for these after rendering, so a backslash does not stop them. A code span does.
@@ -39,10 +39,10 @@ def _block(block: Block) -> str:
         case Listing(text):
             fence = _backticks(text, at_least=3)
             body = printable(text).rstrip("\n")
-            fenced, title = f"{fence}\n{body}\n{fence}", html.escape(one_line(block.folded_as))
-            if not title:
-                return fenced
-            return f"<details><summary>{title}</summary>\n\n{fenced}\n\n</details>"
+            return f"{fence}\n{body}\n{fence}"
+        case Fold(title, blocks):
+            summary = html.escape(without_references(one_line(title)), quote=False)
+            return f"<details><summary>{summary}</summary>\n\n{to_markdown(blocks)}\n\n</details>"
         case _:
             return _line(block.line)
 

@@ -52,12 +52,40 @@ class Listing:
     """A block of preformatted text, such as a diff."""
 
     text: str
-    folded_as: str = ""
-    """A title under which it is hidden until clicked, where the destination can do that."""
 
 
-Block = Heading | Paragraph | Bullets | Listing
+@dataclass(frozen=True)
+class Fold:
+    """Blocks that are hidden under a title until clicked, where the destination can do that."""
+
+    title: str
+    blocks: "Prose"
+
+
+Block = Heading | Paragraph | Bullets | Listing | Fold
 Prose = tuple[Block, ...]
+
+
+def folded(section: Prose) -> Prose:
+    """Fold a section away under the heading that opens it. An empty one stays empty."""
+    match section:
+        case (Heading(title), *blocks):
+            return (Fold(title, unfolded(tuple(blocks))),)
+    return section
+
+
+def unfolded(prose: Prose) -> Prose:
+    """Turn each fold into a section, for a place in which everything is read."""
+    return tuple(
+        part
+        for block in prose
+        for part in ((Heading(block.title), *block.blocks) if isinstance(block, Fold) else (block,))
+    )
+
+
+def folds_last(prose: Prose) -> Prose:
+    """Put all that can be read without a click before the folds."""
+    return tuple(sorted(prose, key=lambda block: isinstance(block, Fold)))
 
 
 def paragraph(*parts: Inline) -> Paragraph:
@@ -96,11 +124,13 @@ def fit(prose: Prose, limit: int, size: Callable[[Prose], int]) -> Prose:
 
 def _shorten(block: Block, budget: int) -> Prose:
     match block:
+        case Fold(title, blocks):
+            return (Fold(title, tuple(part for e in blocks for part in _shorten(e, budget))),)
         case Heading(text) if len(text) > budget:
             return (Heading(text[:budget] + "…"),)
         case Listing(text) if len(text) > budget:
             kept = text[:budget].rpartition("\n")[0] or text[:budget]
-            return (Listing(kept, block.folded_as), _note(len(text) - len(kept), "character"))
+            return (Listing(kept), _note(len(text) - len(kept), "character"))
         case Paragraph(line) if _length(line) > budget:
             return (Paragraph(_start(line, budget)), _note(_length(line) - budget, "character"))
         case Bullets(items):

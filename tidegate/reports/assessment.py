@@ -11,9 +11,10 @@ from tidegate.catalog.impact.model import (
     RequiredApproval,
 )
 from tidegate.catalog.snapshot import Precedent
-from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
+from tidegate.core.prose import Code, Heading, Line, Prose, folded, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, listed
+from tidegate.reports.plain import without_urn
 from tidegate.reports.sections import asset, bullets, section
 from tidegate.runs.state import Run
 
@@ -22,32 +23,60 @@ _MOST_IN_A_LINE = 3
 _LONGEST_TEXT = 400
 _LONGEST_NAME = 250
 MOST_SHOWN = 3
+_FACTORS = {
+    "change": "the kind of change",
+    "downstream": "what is downstream",
+    "dashboard": "dashboards and reports",
+    "production_ml": "machine learning in production",
+    "governed_field": "sensitive data",
+    "high_usage": "heavy use",
+    "cross_domain": "reaching other domains",
+    "missing_owner": "missing owners",
+    "incomplete_lineage": "partial lineage",
+}
 _OUTCOMES = {"changed": "differs", "unknown": "unknown", "same": "still applies"}
 
 
 def assessment_prose(assessment: Assessment, breaks: str = "What it would break") -> Prose:
-    """Write the sections on blocks, risk, consumers, warehouse checks and approvers."""
+    """Write what speaks against the change, and fold away the risk, consumers and approvers."""
     risk = assessment.risk
     checks = [
         (Code(clipped(each.name, _LONGEST_NAME)), f" {each.outcome}: {_brief(each.detail)}")
         for each in assessment.validation
     ]
-    return (
-        *_section("What blocks it", [(_brief(each),) for each in assessment.blocks]),
-        Heading(f"Risk: {risk.level}, {risk.score} of 100"),
+    measured = _section("Measured in the warehouse", checks)
+    has_passed = all(each.outcome == "passed" for each in assessment.validation)
+    concerns = [_concern(each) for each in assessment.concerns if each.severity != "none"]
+    why_risky: Prose = (
+        Heading(f"Why the risk is {risk.level} ({risk.score} of 100)"),
         *bullets([_factor(each) for each in risk.factors]),
-        paragraph(" ".join((f"Scored by rule table {risk.rules}.", *map(_brief, risk.unknowns)))),
-        *_section("What it means", [_concern(each) for each in assessment.concerns]),
+        *(paragraph(_brief(each)) for each in risk.unknowns),
+        *_section("What is at stake", concerns),
+    )
+    readers: Prose = (
         Heading(breaks),
         paragraph(tally(assessment)),
         # Siblings share a name and a verdict, and so a line.
         *bullets([*dict.fromkeys(map(_consumer, worst_first(assessment)))], _MOST_LINES),
         *_section("Code outside DataHub", [_quoted([each]) for each in assessment.uncatalogued]),
-        *_section("Measured in the warehouse", checks),
-        *_section(
-            "Who must approve", [(_brief(who_may_approve(each)),) for each in assessment.seats]
-        ),
     )
+    approvers = [(_brief(who_may_approve(each)),) for each in assessment.seats]
+    return (
+        *_section("What blocks it", [(_brief(each),) for each in assessment.blocks]),
+        *(folded(measured) if has_passed else measured),
+        *folded(why_risky),
+        *folded(readers),
+        *folded(_section("Who must approve", approvers)),
+    )
+
+
+def doubts(assessment: Assessment) -> list[str]:
+    """Say how risky the change is, and what could not be seen."""
+    risk = assessment.risk
+    unknown = sum(e.verdict == "unknown" and not e.sibling_of for e in assessment.consumers)
+    unseen = [f"We cannot tell whether it affects {count(unknown, 'downstream asset')}."]
+    level = f"The risk of the whole change is {risk.level} ({risk.score} of 100)."
+    return [" ".join((level, *(unseen if unknown else ()), *map(_brief, risk.unknowns)))]
 
 
 def tally(assessment: Assessment) -> str:
@@ -75,13 +104,13 @@ def who_may_approve(required: RequiredApproval) -> str:
 
 
 def precedent_prose(run: Run, precedents: Sequence[Precedent]) -> Prose:
-    """Write the section on precedents."""
-    prose: Prose = (Heading("Precedent"),) if precedents else ()
+    """Write the folded section on precedents."""
+    prose: Prose = (Heading("Similar changes in the past"),) if precedents else ()
     for each in precedents[:MOST_SHOWN]:
         lead = paragraph(asset(run, each.document, each.run_id), f": {precedent_headline(each)}")
         facts = [(f"{word.capitalize()}: {text}",) for word, text in precedent_points(each)]
         prose += (lead, *bullets(facts))
-    return prose
+    return folded(prose)
 
 
 def precedent_lines(precedents: Sequence[Precedent]) -> list[str]:
@@ -115,12 +144,16 @@ def _section(title: str, lines: Sequence[Line]) -> Prose:
 
 
 def _factor(factor: Factor) -> Line:
-    return (f"+{factor.points} ", Code(factor.name), ": ", *_quoted(factor.evidence))
+    reason = _FACTORS.get(factor.name, factor.name.replace("_", " "))
+    return (f"{count(factor.points, 'point')} for {reason}: ", *_cited(factor.evidence))
 
 
 def _concern(concern: Concern) -> Line:
-    lead = f"{concern.head.capitalize()} ({concern.severity}): {_brief(concern.text)}"
-    return (lead, " See ", *_quoted(concern.evidence[:1]), ".") if concern.evidence else (lead,)
+    return (f"{concern.head.capitalize()} ({concern.severity}): {_brief(concern.text)}",)
+
+
+def _cited(evidence: Sequence[str]) -> Line:
+    return _quoted([*dict.fromkeys(map(without_urn, evidence))])
 
 
 def _consumer(consumer: ConsumerVerdict) -> Line:

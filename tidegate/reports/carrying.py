@@ -4,10 +4,11 @@ from tidegate.change.model import ChangeRun, migration_of
 from tidegate.core.changes import Phase
 from tidegate.core.wording import count, listed
 
-_WORK: dict[Phase, str] = {
-    "expand": "expand adds the new columns",
-    "migrate": "migrate moves the readers off the old columns",
-    "contract": "contract removes the old columns after the notice period",
+PHASE_WORK: dict[Phase, str] = {
+    "pin": "names the columns that each select * reads today",
+    "expand": "adds the new columns",
+    "migrate": "moves the readers off the old columns",
+    "contract": "removes the old columns after the notice period",
 }
 _VOUCHES = (
     "Usage statistics cannot show the old columns idle, so approving also vouches that nobody "
@@ -20,7 +21,7 @@ def what_approval_covers(run: ChangeRun) -> list[str]:
     forecast = run.plan.forecast if run.plan else None
     if forecast is None or run.ending or run.carried_from or not run.policy.carries_approval:
         return []
-    work = listed([_WORK[phase] for phase in forecast.phases])
+    work = listed([f"{phase} {PHASE_WORK[phase]}" for phase in forecast.phases])
     edits = f"keep to {count(forecast.files, 'file')}" if forecast.files else "edit no file"
     return [
         f"Approving this plan also approves what follows: {work}. "

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Literal
 
-from tidegate.core.prose import Block, Code, Heading, Listing, Prose, paragraph
+from tidegate.core.prose import Block, Code, Fold, Heading, Listing, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.value import Value
 from tidegate.core.wording import count, in_utc, listed
@@ -76,7 +76,7 @@ def offer_prose(run: Run, plan: Plan) -> Prose:
         chosen = " (chosen)" * each.is_chosen
         blocks.append(paragraph(f"{each.label}{chosen}. {each.effect}", *command))
         blocks += (
-            Listing(file.diff, folded_as=f"{file.repository}: {file.path}")
+            Fold(f"{file.repository}: {file.path}", (Listing(file.diff),))
             for file in each.files[:_MOST_DIFFS_IN_A_TICKET]
         )
         if each.files[_MOST_DIFFS_IN_A_TICKET:]:

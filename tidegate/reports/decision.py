@@ -7,7 +7,7 @@ from tidegate.catalog.fingerprints.model import CatalogFingerprint
 from tidegate.catalog.impact.model import Risk, ValidationCheck
 from tidegate.change.rules import blocks_of
 from tidegate.core.changes import Rename, Supersede, guesses_among
-from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
+from tidegate.core.prose import Code, Heading, Line, Prose, paragraph, unfolded
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, in_utc, listed
 from tidegate.drift.rules import choices_of
@@ -112,7 +112,7 @@ def decision_prose(
         *sections.section("What tidegate edited", edits),
         *sections.section("Evidence", evidence),
         *sections.section("Who decided", _who_decided(run, ending, decision)),
-        *(presenter_of(run).details(plan) if plan else ()),
+        *unfolded(presenter_of(run).details(plan) if plan else ()),
         *(sections.what_remains(run, plan.findings) if plan else ()),
         *(sections.downstream(run, plan) if plan else ()),
         *_facts(decision),

@@ -14,19 +14,20 @@ from tidegate.change.evidence.model import (
 from tidegate.change.evidence.obligations import proposed_test, readiness
 from tidegate.change.model import ChangeRun, evidence_of
 from tidegate.change.rules import early_merge_notes, merged_without_readiness, unlocked
-from tidegate.core.prose import Block, Code, Heading, Line, Listing, Prose, paragraph
+from tidegate.core.prose import Block, Code, Heading, Line, Listing, Prose, folded, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, listed, some_of
-from tidegate.reports.sections import bullets
+from tidegate.reports.sections import bullets, section
 from tidegate.runs.state import Run
 
 _WORST_FIRST = ("failed", "voided", "missing", "met")
+STATUS_WORDS = {"met": "passed", "failed": "failed", "voided": "outdated", "missing": "to do"}
+_WHAT_CHECKS_ARE = "Whatever reads a changed column must be shown to still work before the merge."
 _MOST_LINES = 20
-_MOST_TESTS = 3
 _MOST_OWNERS = 3
 _LONGEST_NAME = 200
 _HOW_TO_ATTEST = paragraph(
-    "To attest what no test can reach, check it against this revision, and then: ",
+    "Where no test is possible, check it by hand against this pull request, and attest that: ",
     Code("tidegate attest RUN ASSET --reason WHAT_YOU_CHECKED"),
     ".",
 )
@@ -35,10 +36,10 @@ _HOW_TO_ATTEST = paragraph(
 def status_line(readiness: Readiness) -> str:
     """Say how many obligations are met, briefly enough for a commit status."""
     if not readiness.total:
-        return "Ready: no affected consumer is known"
+        return "Ready: nothing that is known to read the table needs a check"
     failed = f", {readiness.failed:,} failed" if readiness.failed else ""
     state = "Ready" if readiness.ready else "Not ready"
-    met = f"{readiness.met:,} of {count(readiness.total, 'obligation')} met"
+    met = f"{readiness.met:,} of {count(readiness.total, 'downstream check')} passed"
     return f"{state}: {met}{readiness.attested_note}{failed}"
 
 
@@ -59,13 +60,16 @@ def evidence_prose(statuses: Sequence[ObligationStatus], required: EvidenceRequi
     ordered = sorted(statuses, key=lambda each: _WORST_FIRST.index(each.status))
     unmet = [each for each in ordered if each.status != "met"]
     gaps = [each for each in unmet if not each.obligation.is_attestable]
+    passed = [_obligation_line(each, required) for each in ordered if each.status == "met"]
+    how: Prose = (Heading("How to submit a test"), _how_to_bind(required), *_proposed_test(gaps))
+    why = f" {_WHAT_CHECKS_ARE}" if unmet else ""
     return (
-        Heading("Evidence"),
-        paragraph(f"{status_line(readiness(statuses))}."),
-        *bullets([_obligation_line(each, required) for each in ordered], _MOST_LINES),
-        *([_how_to_bind(required)] if gaps else ()),
+        Heading("Checks before the merge"),
+        paragraph(f"{status_line(readiness(statuses))}.{why}"),
+        *bullets([_obligation_line(each, required) for each in unmet], _MOST_LINES),
         *([_HOW_TO_ATTEST] if len(gaps) < len(unmet) else ()),
-        *_proposed_tests([each for each in gaps if each.status == "missing"]),
+        *folded(how if gaps else ()),
+        *folded(section("Checks that have passed", passed, _MOST_LINES)),
     )
 
 
@@ -93,17 +97,15 @@ def status_of_evidence(run: Run) -> dict[str, Any]:
 
 
 def evidence_rows(run: ChangeRun) -> list[tuple[str, list[str]]]:
-    """List readiness, bindings and test commands as rows for `show`."""
+    """List readiness and test commands as rows for `show`."""
     evidence = run.evidence
     coverage, ran = evidence.coverage, evidence.last_command
     readiness = early_merge_notes(run)
     if coverage:
-        verdict = "ready" if coverage.readiness.ready else "not ready"
-        now = coverage.readiness
-        readiness.insert(0, f"{verdict}: {now} obligations met{now.attested_note}.")
+        readiness.insert(0, f"{status_line(coverage.readiness)}.")
     commands = [f"{ran.name}: {ran.summary}"] if ran else []
     commands += [f"{each.message.command}: unlocked." for each in unlocked(run)]
-    return [("Readiness", readiness), ("Bindings", binding_lines(run)), ("Command", commands)]
+    return [("Checks", readiness), ("Test command", commands)]
 
 
 def binding_lines(run: ChangeRun) -> list[str]:
@@ -116,8 +118,8 @@ def binding_lines(run: ChangeRun) -> list[str]:
         for name, head in coverage.revisions.items()
     ]
     return [
-        *(revisions or ["revision: the head of the pull request, once it is open"]),
-        f"schema_hash {coverage.schema_hash}",
+        *(revisions or ["revision: the pull request's last commit, once it is open"]),
+        f"schema_hash {coverage.schema_hash} (stands for the table's columns and types today)",
         f"environment {run.policy.evidence.environment or '(any)'}",
     ]
 
@@ -162,54 +164,65 @@ def submission_status(
 
 def _obligation_line(status: ObligationStatus, required: EvidenceRequirements) -> Line:
     obligation, result = status.obligation, status.result
-    word = "attested" if status.is_attested else status.status
-    lead = (f"{word}: ", _code(obligation.name), " with ", _code(obligation.field), ". ")
+    word = "attested" if status.is_attested else STATUS_WORDS[status.status]
+    lead = (
+        f"{word.capitalize()}: ",
+        _code(obligation.name),
+        ", for ",
+        _code(obligation.field),
+        ". ",
+    )
     revision = required.revisions.get(obligation.id)
-    wanted: Line = (" Test revision ", Code(revision), ".") if revision else ()
+    wanted: Line = (" Test it at commit ", Code(revision[:12]), ".") if revision else ()
     if obligation.is_attestable:
         wanted = (f" {who_attests(obligation)}",)
     if result is None:
         return (*lead, clipped(obligation.why, _LONGEST_NAME), *wanted)
     if status.status == "voided":
-        moved = "schema" if result.revision == revision else "revision"
+        moved = "schema" if result.revision == revision else "commit"
         verb = "was" if result.is_attestation else "passed"
         return (*lead, _code(result.test), f" {verb} for an earlier {moved}.", *wanted)
     if result.is_attestation:
         said = f" at {result.revision[:12]}, not a test: {result.detail}"
         return (*lead, _code(result.test), said)
     claims = (
-        f" Claimed by {result.submitted_by}: {listed(result.claimed)}." if result.claimed else ""
+        f" The report does not give its {listed([e.replace('_', ' ') for e in result.claimed])}; "
+        f"{short_name(result.submitted_by)} did."
+        if result.claimed
+        else ""
     )
     return (
         *lead,
         _code(result.test),
         f" {'passed' if result.passed else 'failed'} at {result.revision[:12]}",
         *((" in CI run ", _code(result.ci_run)) if result.ci_run else ()),
-        f" (report {result.artifact.sha256[:12]}).{claims} {result.detail}".rstrip(),
+        f".{claims} {result.detail}".rstrip(),
     )
 
 
 def _how_to_bind(required: EvidenceRequirements) -> Block:
     names = " or ".join(required.environments)
     return paragraph(
-        "A test counts when it names its consumer, the field, the revision, schema hash ",
-        Code(required.schema_hash),
-        f", {f'environment {names}' if names else 'its environment'} and its CI run. ",
-        "Submit its report with ",
-        Code("tidegate evidence"),
-        ". Approval is not evidence.",
+        "Run it in CI, and submit its report with ",
+        Code("tidegate evidence RUN FILE"),
+        ". It counts if the report names the asset, the column, the commit, ",
+        f"{f'the environment ({names})' if names else 'the environment'}, the CI run, and ",
+        Code(f"schema_hash {required.schema_hash}"),
+        ", which stands for the table's columns today. An approval does not replace a test.",
     )
 
 
-def _proposed_tests(gaps: Sequence[ObligationStatus]) -> Prose:
-    prose: Prose = ()
-    for gap in gaps[:_MOST_TESTS]:
-        test = proposed_test(gap.obligation)
-        lead = paragraph("Proposed for ", _code(gap.obligation.name), ", as ", Code(test.path), ":")
-        prose += (lead, Listing(test.text))
-    if rest := len(gaps[_MOST_TESTS:]):
-        prose += (paragraph(f"Left out for length: {count(rest, 'more proposed test')}."),)
-    return prose
+def _proposed_test(gaps: Sequence[ObligationStatus]) -> Prose:
+    missing = [each.obligation for each in gaps if each.status == "missing"]
+    if not missing:
+        return ()
+    test = proposed_test(missing[0])
+    others = paragraph(Code("tidegate evidence RUN"), " prints a draft for each of the others.")
+    return (
+        paragraph("A draft for ", _code(missing[0].name), ", as ", Code(test.path), ":"),
+        Listing(test.text),
+        *([others] if missing[1:] else ()),
+    )
 
 
 def _code(text: str) -> Code:

@@ -5,19 +5,21 @@ from collections.abc import Sequence
 
 from tidegate.core.changes import guesses_among
 from tidegate.core.markdown import without_references
-from tidegate.core.prose import Code, Heading, Listing, Prose, paragraph
+from tidegate.core.prose import Fold, Heading, Listing, Prose, folded, folds_last, paragraph
 from tidegate.core.steps import steps_prose
 from tidegate.core.wording import clipped, in_utc, listed, one_line
-from tidegate.reports import sections
+from tidegate.reports import assessment, sections
 from tidegate.reports.choices import offer_prose
+from tidegate.reports.edits import assurance_prose, edits_prose
 from tidegate.reports.kinds import presenter_of
-from tidegate.reports.notes import notes_line
 from tidegate.reports.one_repository import OneRepository
+from tidegate.reports.plain import plainly
 from tidegate.runs.plan import Plan
 from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.state import Ending, Run, RunHeader
 
-_FOR_PEOPLE = "What needs a person"
+_WHAT_TO_DO = "What to do"
+_CONSEQUENCES = "What happens if you merge, close or commit"
 
 
 def pull_request_title(run: Run) -> str:
@@ -39,75 +41,64 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
     here = OneRepository.of(run, repository)
     has_more_elsewhere = bool(plan.findings)
     plan = here.plan(plan)
-    is_guess = bool(guesses_among(run.changes))
-    notes = []
-    if offered.checks:
-        passed = listed([check.name for check in offered.checks if check.outcome == "passed"])
-        notes.append(paragraph(f"The package passed its checks: {passed}."))
-    if offered.verification:
-        notes.append(
-            paragraph("This repository's ", Code("verify"), " command passed on the edits.")
-        )
-    if any(file.learned for file in offered.report.patched):
-        notes.append(
-            paragraph("Revert a learned edit on this branch, and it is not offered again.")
-        )
-    if offered.report.notes:
-        notes.append(paragraph(notes_line(offered.report.notes)))
-    next_steps = [
+    doubts = [*(assessment.doubts(plan.assessment) if plan.assessment else ())]
+    doubts += sections.lineage_doubts(plan)
+    consequences = [
         f"Merging: {text.merging} tidegate never merges by itself.",
         f"Closing: {text.closing}",
         "Committing to this branch: tidegate stops updating it. Until then it redoes "
         "the edits when the base branch changes under them.",
     ]
-    return (
+    is_guess = bool(guesses_among(run.changes))
+    body = (
         *here.prose(presenter.subject()),
-        Heading("What was edited, and how it was checked"),
-        paragraph(text.aim),
-        *sections.bullets(
-            [
-                sections.edited_file(file, repository, is_guess=is_guess)
-                for file in offered.report.patched
-            ]
-        ),
-        *notes,
-        *(
-            _for_people(run, plan, repository)
-            or (Heading(_FOR_PEOPLE), paragraph(_only_the_review(run, has_more_elsewhere)))
-        ),
-        *sections.section("What happens next", [(each,) for each in next_steps]),
+        *edits_prose(text.aim, offered, repository),
+        *assurance_prose(offered, [*map(here.text, doubts)], is_guess=is_guess),
+        Heading(_WHAT_TO_DO),
         *sections.how_to_approve(run, plan),
+        paragraph("Review this pull request, and merge it if you agree."),
+        *(_for_people(run, plan, repository) or (paragraph(_afterwards(has_more_elsewhere)),)),
         *here.prose(presenter.details(plan)),
-        *sections.downstream(run, plan),
-        *(Listing(text, folded_as=name) for name, text in offered.documents.items()),
-        *sections.footer(run),
+        *folded(sections.section(_CONSEQUENCES, [(each,) for each in consequences])),
+        *folded(sections.downstream(run, plan)),
+        *(
+            Fold(name, (Listing(document),))
+            for name, document in offered.documents.items()
+            if name.endswith(".md")
+        ),
     )
+    return (*folds_last(body), *sections.footer(run))
 
 
 def _for_people(run: Run, plan: Plan, repository: str | None = None) -> Prose:
     """The open findings, and then the steps."""
-    findings = sections.needs_a_person(run, plan.findings)
     steps = steps_prose(presenter_of(run).steps(repository))
-    return (*(findings or (Heading(_FOR_PEOPLE),)), *steps) if steps else findings
+    return (*sections.needs_a_person(run, plan.findings), *steps)
 
 
-def _only_the_review(run: Run, has_more_elsewhere: bool) -> str:
-    approval = "" if run.approval else ", and the plan's approval"
+def _afterwards(has_more_elsewhere: bool) -> str:
     rest = " The ticket has what is left in other repositories." if has_more_elsewhere else ""
-    return f"This review{approval}. Once merged, deploy it as usual.{rest}"
+    return f"Once merged, deploy it as usual.{rest}"
 
 
 def ticket_description(run: Run, plan: Plan) -> Prose:
     """Write the description of the run's ticket."""
     presenter = presenter_of(run)
-    return (
+    approval = sections.how_to_approve(run, plan) if run.approval or run.awaits_approval else ()
+    to_do = (*approval, *_for_people(run, plan))
+    body = (
         *presenter.subject(),
-        *sections.pull_requests(run),
-        *(sections.how_to_approve(run, plan) if run.approval or run.awaits_approval else ()),
+        *map(paragraph, assessment.doubts(plan.assessment) if plan.assessment else ()),
+        *map(paragraph, sections.lineage_doubts(plan)),
+        *((Heading(_WHAT_TO_DO), *to_do) if to_do else ()),
         *presenter.details(plan),
-        *_for_people(run, plan),
-        *offer_prose(run, plan),
-        *sections.downstream(run, plan),
+        *sections.pull_requests(run),
+    )
+    return (
+        *(block for block in body if not isinstance(block, Fold)),
+        *offer_prose(run, plan),  # each of its folds belongs under its choice
+        *(block for block in body if isinstance(block, Fold)),
+        *folded(sections.downstream(run, plan)),
         *sections.footer(run.replace(ticket=None)),
     )
 
@@ -144,7 +135,7 @@ def reminder_text(run: Run) -> str:
 
 
 def _reminder(run: Run, waiting_for: Sequence[str]) -> str:
-    awaited = listed(waiting_for)
+    awaited = plainly(listed(waiting_for))
     return f"Reminder: this run waits for {awaited}. It expires on {in_utc(run.expires_at)}."
 
 

@@ -9,7 +9,7 @@ from typing import Self
 
 from tidegate.catalog.impact.model import Assessment, ConsumerVerdict
 from tidegate.change.evidence.model import EvidenceReport, ObligationStatus
-from tidegate.core.prose import Block, Bullets, Code, Inline, Line, Link, Paragraph, Prose
+from tidegate.core.prose import Block, Bullets, Code, Fold, Inline, Line, Link, Paragraph, Prose
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import RunHeader
 
@@ -59,6 +59,8 @@ class OneRepository:
                 return Paragraph(self._line(line))
             case Bullets(items):
                 return Bullets(tuple(map(self._line, items)))
+            case Fold(title, blocks):
+                return Fold(title, self.prose(blocks))
         return block
 
     def _line(self, line: Line) -> Line:

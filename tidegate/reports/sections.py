@@ -28,6 +28,11 @@ from tidegate.runs.state import Run
 ASKING_AGAIN = "The facts changed after the last approval, so it no longer counts."
 _LONGEST_LIST = 40
 _LONGEST_SUGGESTION = 300
+_USES = {
+    "column": "It uses a changed column. ",
+    "endpoint": "It probably uses a changed column. ",
+    "dataset": "DataHub does not say which columns it uses. ",
+}
 
 
 def bullets(lines: Sequence[Line], most: int = _LONGEST_LIST) -> Prose:
@@ -80,22 +85,29 @@ def edited_file(file: FilePatch, shown_in: str | None = None, *, is_guess: bool 
     `shown_in` is the repository in which this is published, if it is in one.
     """
     if file.action != "edit":
-        what = "new" if file.action == "create" else "removed"
-        return (Code(file.path), f": {what}. {file.method}")
-    lines = ", ".join(str(edit.line) for edit in file.edits)
-    where = f"line{'s' if len(file.edits) > 1 else ''} {lines}"
-    origins = {edit.lesson: edit.origin for edit in file.learned}
+        return (*_place(file), f". {file.method}")
     proviso = " only if the guess is right" if is_guess else ""
-    return (
-        Code(file.path),
-        f", {where}: {file.assurance}{proviso}. {file.method}",
-        *(
-            part
-            for lesson, origin in origins.items()
-            for part in _learned(lesson, origin, shown_in)
-        ),
-        *_suggestions(file.suggestions, shown_in),
-    )
+    how = f": {file.assurance}{proviso}. {file.method}"
+    return (*_place(file), how, *_lessons(file, shown_in))
+
+
+def edited_place(file: FilePatch, shown_in: str) -> Line:
+    """Say where a file was edited and what was learned for it, or why it is new or removed."""
+    why = f" {file.method}" if file.action != "edit" else ""
+    return (*_place(file), f".{why}", *_lessons(file, shown_in))
+
+
+def _place(file: FilePatch) -> Line:
+    if file.action != "edit":
+        return (Code(file.path), ": new" if file.action == "create" else ": removed")
+    lines = [*dict.fromkeys(str(edit.line) for edit in file.edits)]
+    return (Code(file.path), f", line{'s' if len(lines) > 1 else ''} {', '.join(lines)}")
+
+
+def _lessons(file: FilePatch, shown_in: str | None) -> Iterator[Inline]:
+    for lesson, origin in {edit.lesson: edit.origin for edit in file.learned}.items():
+        yield from _learned(lesson, origin, shown_in)
+    yield from _suggestions(file.suggestions, shown_in)
 
 
 def _learned(lesson: str, origin: LessonOrigin, shown_in: str | None) -> Line:
@@ -119,16 +131,17 @@ def _suggestions(edits: Sequence[LearnedEdit], shown_in: str | None) -> Iterator
 
 
 def needs_a_person(run: Run, findings: Sequence[RunFinding]) -> Prose:
-    """Write the section on open findings, with how to fix or waive them."""
+    """List the open findings, with how to fix or waive them."""
     if not findings:
         return ()
     return (
-        Heading("What needs a person"),
+        paragraph("tidegate could not settle these, so a person must:"),
         *bullets(
             [(*_finding(run, e), *_suggestions(e.suggestions, e.repository)) for e in findings]
         ),
         paragraph(
-            "Fix each on the base branch and the run will notice, or waive it: ",
+            "Fix each on the base branch, and tidegate will notice. If one needs no fix, say why, "
+            "with its id for FINDING: ",
             Code(f"tidegate waive {run.id} FINDING --reason WHY"),
         ),
     )
@@ -153,20 +166,26 @@ def downstream(run: Run, plan: Plan) -> Prose:
     assets = by_asset(plan.impact.consumers, run.dataset.urns).values()
     consumers = [next((e for e in siblings if e.owners), siblings[0]) for siblings in assets]
     nearest_first = sorted(consumers, key=lambda each: (not each.direct, len(each.route)))
-    unowned = [(asset(run, each.urn, each.name),) for each in consumers if not each.owners]
-    walk = "complete" if plan.impact.complete else f"partial. {' '.join(plan.impact.gaps[:3])}"
+    found = f"DataHub shows {count(len(consumers), 'asset')} downstream of the table."
     return (
-        Heading("Who is downstream"),
-        paragraph(f"{count(len(consumers), 'asset')}. The lineage walk was {walk.rstrip('.')}."),
+        Heading("What is downstream"),
+        paragraph(found if consumers else "DataHub shows nothing downstream of the table."),
+        *map(paragraph, lineage_doubts(plan)),
         *bullets([_consumer(run, each) for each in nearest_first], most=15),
-        *((paragraph("Nobody owns:"), *bullets(unowned, most=15)) if unowned else ()),
     )
+
+
+def lineage_doubts(plan: Plan) -> list[str]:
+    """Say that there may be more downstream, if the lineage is partial."""
+    lead = "There may be more downstream than we found: the lineage is partial."
+    return [] if plan.impact.complete else [" ".join((lead, *plan.impact.gaps[:3]))]
 
 
 def _consumer(run: Run, consumer: Consumer) -> Line:
     kind = f"{consumer.platform} {consumer.entity_type}".strip()
-    owners = f"owned by {listed([*map(short_name, consumer.owners)]) or 'nobody'}"
-    facts = f": {kind}, {consumer.precision} precision, {owners}"
+    owners = listed([*map(short_name, consumer.owners)])
+    use = _USES[consumer.precision] if run.changes else ""
+    facts = f" ({kind}). {use}{f'Owned by {owners}' if owners else 'It has no owner'}."
     return (asset(run, consumer.urn, consumer.name), facts)
 
 
@@ -200,7 +219,7 @@ def how_to_approve(run: Run, plan: Plan) -> Prose:
         how = f" was approved by {who}."
         if run.carried_from:
             how = f" is as predicted when {who} approved the {run.carried_from} phase."
-        return (paragraph("The plan ", Code(plan.digest[:12]), how),)
+        return (paragraph(f"The plan{how}"),)
     why = why_asking_again(run)
     return (
         *([paragraph(f"{ASKING_AGAIN} {why}")] if why else []),

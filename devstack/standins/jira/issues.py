@@ -25,7 +25,8 @@ _LARGEST_PAGE = 100
 MAX_TEXT = 32_767
 _NOT_ON_SCREEN = "The field is unknown, or not on the screen."
 _CHILDREN = {
-    "doc": {"paragraph", "heading", "bulletList", "codeBlock"},
+    "doc": {"paragraph", "heading", "bulletList", "codeBlock", "expand"},
+    "expand": {"paragraph", "heading", "bulletList", "codeBlock"},
     "paragraph": {"text", "hardBreak"},
     "heading": {"text"},
     "bulletList": {"listItem"},
@@ -301,7 +302,7 @@ def _valid_node(node: Any, allowed: set[str]) -> bool:
             return bool(text) and isinstance(marks, list) and all(map(_valid_mark, marks))
         case {"type": "heading", "attrs": {"level": 1 | 2 | 3 | 4 | 5 | 6}}:
             return _valid_children(node)
-        case {"type": "bulletList" | "listItem", "content": [_, *_]}:
+        case {"type": "bulletList" | "listItem" | "expand", "content": [_, *_]}:
             return _valid_children(node)
         case {"type": "doc" | "paragraph" | "codeBlock" | "hardBreak"}:
             return _valid_children(node)

@@ -14,6 +14,7 @@ _TAGS = {
     "bulletList": "ul",
     "listItem": "li",
     "codeBlock": "pre",
+    "expand": "details",
 }
 _PAGE = Environment(autoescape=True).from_string("""\
 {% macro link(url, text) -%}
@@ -30,7 +31,9 @@ _PAGE = Environment(autoescape=True).from_string("""\
     {%- else %}{{ node.text }}{% endif %}
   {%- else -%}
     {% set tag = tags.get(node.type, "div") -%}
-    <{{ tag }}>{% for child in node.content %}{{ show(child) }}{% endfor %}</{{ tag }}>
+    <{{ tag }}>
+    {%- if node.type == "expand" %}<summary>{{ (node.attrs or {}).title }}</summary>{% endif -%}
+    {% for child in node.content %}{{ show(child) }}{% endfor %}</{{ tag }}>
   {%- endif %}
 {%- endmacro -%}
 <!doctype html>

@@ -15,7 +15,9 @@ from tidegate.change.evidence.obligations import proposed_test, readiness
 from tidegate.change.model import ChangeRun, no_evidence_demanded
 from tidegate.core.wording import count
 from tidegate.reports.evidence import (
+    STATUS_WORDS,
     binding_lines,
+    status_line,
     status_of_evidence,
     submission_status,
     who_attests,
@@ -60,7 +62,8 @@ def obligation_lines(report: EvidenceReport | None) -> list[str]:
     """A line for each obligation, the gaps first."""
     statuses = sorted(report.standings if report else (), key=lambda each: each.status == "met")
     lines = [
-        f"{each.status:<8}{_subject(each)}" + (f"  {each.result.test}" if each.result else "")
+        f"{STATUS_WORDS[each.status]:<9}{_subject(each)}"
+        + (f"  {each.result.test}" if each.result else "")
         for each in statuses[:_OBLIGATIONS_SHOWN]
     ]
     rest = len(statuses) - len(lines)
@@ -73,7 +76,7 @@ def print_first_tests(run: Run, report: EvidenceReport | None) -> None:
     for gap in gaps[:_TESTS_SHOWN]:
         _print_gap(gap, run.id)
     if rest := gaps[_TESTS_SHOWN:]:
-        say(f"\nFor {count(len(rest), 'more gap')}: tidegate evidence {run.id}", style="dim")
+        say(f"\nFor {count(len(rest), 'more check')}: tidegate evidence {run.id}", style="dim")
 
 
 def print_gaps(
@@ -100,9 +103,8 @@ def print_gaps(
     elif report is None:
         say(no_evidence_demanded(run))
     else:
-        gaps, total = gaps_in(report), len(report.standings)
-        met = f"{total - len(gaps):,} of {count(total, 'obligation')} met"
-        say(f"{met}{readiness(report.standings).attested_note}. Evidence is bound to:")
+        gaps = gaps_in(report)
+        say(f"{status_line(readiness(report.standings))}. A test counts if its report names:")
         say(indent("\n".join(binding_lines(run)), "  "))
         if command and (ran := run.evidence.last_command):
             say(f"\nThe last command, {ran.name}: {ran.summary}")
@@ -147,8 +149,7 @@ def _print_submission(result: SubmissionResult | None) -> None:
         for receipt in result.receipts:
             _print_report_summary(receipt)
         if now := result.readiness:
-            verdict, colour = ("Ready", "green") if now.ready else ("Not ready", "yellow")
-            say(f"{verdict}: {now} obligations met{now.attested_note}.", style=colour)
+            say(f"{status_line(now)}.", style="green" if now.ready else "yellow")
 
 
 def _print_report_summary(receipt: ReportSummary) -> None:

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from starter.cli.output import console, printable, say
-from tidegate.core.prose import Bullets, Heading, Line, Paragraph, Prose, plain_text
+from tidegate.core.prose import Bullets, Fold, Heading, Line, Paragraph, Prose, plain_text
 from tidegate.patching.diff import git_patch, unified_diff
 from tidegate.patching.model import FilePatch
 
@@ -39,6 +39,9 @@ def print_prose(prose: Prose) -> None:
                 say("\n".join(f"  {_one_line(item)}" for item in items))
             case Paragraph(line):
                 say(("\n" if index else "") + _one_line(line))
+            case Fold(title, blocks):
+                say()
+                print_prose((Heading(title), *blocks))
             case _:
                 say(block.text)
 

@@ -12,7 +12,7 @@ from tidegate.catalog.snapshot import AssertionState, CatalogSnapshot, Domain, L
 from tidegate.catalog.usage import Usage
 from tidegate.config.policies import RiskSettings
 from tidegate.core.changes import Drop, Redefine, Rename, Retype
-from tidegate.core.prose import Bullets
+from tidegate.core.prose import Bullets, unfolded
 from tidegate.core.urns import entity_type, platform_of, short_name
 from tidegate.patching.folder import patch_folder
 from tidegate.patching.model import PatchRequest
@@ -375,7 +375,7 @@ def test_prose_stays_short_for_a_long_chain():
     )
     assessment = judged(around(*chain), Drop(column="id"))
     assert len(assessment.affected) == 2000
-    prose = assessment_prose(assessment)
+    prose = unfolded(assessment_prose(assessment))
     assert len(repr(prose)) < 25_000
     assert ("and 1,988 more",) in [b.items[-1] for b in prose if isinstance(b, Bullets)]
 

@@ -190,7 +190,6 @@ def _operational_continuity(facts: RiskFacts, broken: int, uncatalogued: Sequenc
     heading.add(
         "high" if broken and affected >= _MANY_ASSETS else "medium",
         f"Made today, the change could reach {count(affected, 'asset')}"
-        + (" (siblings count once)" if any(len(e.siblings) > 1 for e in facts.affected) else "")
         + (f", and would break {broken:,}." if broken else "."),
         cite_assets(facts.affected),
     )

@@ -178,7 +178,7 @@ class Readiness(Value):
     @property
     def attested_note(self) -> str:
         """Words to follow a count of the obligations that are met."""
-        return f", {self.attested:,} by attestation" if self.attested else ""
+        return f", {self.attested:,} on a person's word" if self.attested else ""
 
     def __str__(self) -> str:
         return f"{self.met:,} of {self.total:,}"

@@ -3,7 +3,18 @@
 import re
 from typing import Any
 
-from tidegate.core.prose import Block, Bullets, Code, Heading, Inline, Line, Link, Listing, Prose
+from tidegate.core.prose import (
+    Block,
+    Bullets,
+    Code,
+    Fold,
+    Heading,
+    Inline,
+    Line,
+    Link,
+    Listing,
+    Prose,
+)
 from tidegate.core.wording import one_line, printable, web_address
 
 Node = dict[str, Any]
@@ -45,6 +56,9 @@ def _adf_block(block: Block) -> Node:
             return {"type": "bulletList", "content": entries}
         case Listing(text):
             return {"type": "codeBlock", "content": _adf_text(printable(text).rstrip("\n"))}
+        case Fold(title, blocks):
+            content = to_adf(blocks)["content"]
+            return {"type": "expand", "attrs": {"title": one_line(title)}, "content": content}
         case _:
             return _adf_paragraph(block.line)
 
@@ -81,6 +95,9 @@ def _wiki_block(block: Block) -> str:
             # Nothing can be escaped in this macro, so its end tag is broken invisibly.
             body = re.sub(r"(?i)\{(?=noformat)", "{\u200b", printable(text).rstrip("\n"))
             return f"{{noformat}}\n{body}\n{{noformat}}"
+        case Fold(title, blocks):
+            # Jira's wiki markup cannot fold, so a rule sets the part off.
+            return f"----\n\n{to_wiki((Heading(title), *blocks))}"
         case _:
             return _wiki_line(block.line)
 

@@ -7,12 +7,17 @@ from tidegate.change.evidence.model import EvidenceReport
 from tidegate.change.model import ChangeRun, migration_of
 from tidegate.change.rules import is_released
 from tidegate.core.changes import Phase
-from tidegate.core.prose import Heading, Listing, Prose, paragraph
+from tidegate.core.prose import Heading, Listing, Prose, folded, paragraph
 from tidegate.core.steps import ManualStep, steps_lines
 from tidegate.core.urns import short_name
 from tidegate.reports import sections
 from tidegate.reports.assessment import assessment_prose, precedent_lines, precedent_prose
-from tidegate.reports.carrying import carried_approvals, what_approval_covers, why_approval_lapsed
+from tidegate.reports.carrying import (
+    PHASE_WORK,
+    carried_approvals,
+    what_approval_covers,
+    why_approval_lapsed,
+)
 from tidegate.reports.evidence import (
     evidence_checks,
     evidence_prose,
@@ -22,6 +27,7 @@ from tidegate.reports.evidence import (
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.runs.plan import Plan
 
+_IN_PHASES = "The change is made in phases, so that nothing breaks on the way."
 _PULL_REQUEST_TEXTS: dict[Phase, tuple[str, str, str]] = {
     "pin": (
         "Pin the columns read from",
@@ -30,19 +36,19 @@ _PULL_REQUEST_TEXTS: dict[Phase, tuple[str, str, str]] = {
     ),
     "expand": (
         "Expand",
-        "Serve the old and the new columns side by side. No consumer's output changes.",
+        "Add the new columns beside the old ones. Nothing that reads the table has to change yet.",
         "once DataHub shows the new columns, they get the old ones' tags and terms, the old ones "
         "are marked deprecated, and their readers are migrated.",
     ),
     "migrate": (
         "Migrate readers of",
-        "Read the new columns under the old names, so that every consumer keeps the same columns, "
-        "in the same order, with the same rows.",
-        "tidegate analyses the code again. The old columns go only when nothing resolves to them.",
+        "Make this code read the new columns under the old names, so that it gives the same "
+        "columns, in the same order, with the same rows.",
+        "tidegate analyses the code again. The old columns go only when no code reads them.",
     ),
     "contract": (
         "Contract",
-        "Remove the old columns. Nothing resolves to them, and the notice period has passed.",
+        "Remove the old columns. No code is seen to read them, and the notice period is over.",
         "once DataHub shows the old columns gone, the run completes.",
     ),
 }
@@ -91,8 +97,15 @@ class ChangePresenter(RunPresenter[ChangeRun]):
 
     def details(self, plan: Plan) -> Prose:
         migration = migration_of(self.run)
-        progress: Prose = (Heading("Phases"), paragraph(f"{self._phases()}."))
-        progress += tuple(map(paragraph, self._about_approval()))
+        progress: Prose = (Heading("The phases of this change"), paragraph(_IN_PHASES))
+        progress += sections.bullets(
+            [(f"{phase}: {PHASE_WORK[name]}",) for name, phase in self._marked_phases().items()]
+        )
+        about: Prose = tuple(map(paragraph, self._about_approval()))
+        # What an approver vouches for must be in sight until it is given.
+        progress = (
+            (*about, *folded(progress)) if not self.run.approval else folded(progress + about)
+        )
         if migration.phase == "contract" and migration.reads:
             progress += (paragraph(migration.reads.detail),)
         if migration.statements:
@@ -111,7 +124,7 @@ class ChangePresenter(RunPresenter[ChangeRun]):
             return []
         steps = []
         if not run.is_ready:
-            text = "Before the merge, test the consumers and submit the reports as evidence."
+            text = "Before the merge, test what reads the changed columns, and submit the reports."
             steps.append(ManualStep(text=text))
         if migration.deployed:
             return steps
@@ -184,15 +197,18 @@ class ChangePresenter(RunPresenter[ChangeRun]):
         return [*carried_approvals(self.run), *lapsed, *what_approval_covers(self.run)]
 
     def _phases(self) -> str:
+        return ", ".join(self._marked_phases().values())
+
+    def _marked_phases(self) -> dict[Phase, str]:
         migration = migration_of(self.run)
         marks = {each.phase: "done" for each in migration.finished}
         marks.setdefault(migration.phase, "stopped" if self.run.ending else "now")
         pinned = any(each.phase == "pin" and each.proposals for each in migration.finished)
-        return ", ".join(
-            f"{phase} ({marks[phase]})" if phase in marks else phase
+        return {
+            phase: f"{phase} ({marks[phase]})" if phase in marks else phase
             for phase in migration.phases
             if phase != "pin" or pinned or migration.phase == "pin"
-        )
+        }
 
     def _ddl_label(self) -> str:
         if not is_released(self.run):

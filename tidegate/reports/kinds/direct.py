@@ -3,7 +3,7 @@
 from typing import Any
 
 from tidegate.change.model import migration_of
-from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
+from tidegate.core.prose import Code, Heading, Line, Prose, folded, paragraph
 from tidegate.core.wording import count, some_of
 from tidegate.reports import sections
 from tidegate.reports.assessment import assessment_prose, precedent_prose
@@ -53,20 +53,18 @@ class DirectPresenter(ChangePresenter):
             (Code(each.name), f" ({each.kind}): {each.reason} ", *_with_code(each.to_go_further))
             for each in plan.boundaries
         ]
-        review = "Such a person can also approve by reviewing or merging the pull request."
+        changed = [(sections.asset(run, e.new_urn or e.urn, e.table),) for e in tables]
+        review = "Whoever may approve can also do so by reviewing or merging the pull request."
         breaks = "What it would break if the readers were not edited"
         if migration.direct and migration.direct.leaves_readers:
             breaks = "What it would break: not every reader is edited"
         return (
             *([paragraph(review)] if run.awaits_approval else []),
             *sections.section("What stands against it", [(each,) for each in migration.blocks]),
-            Heading("Strategy"),
-            paragraph(f"One pull request. {migration.choice.why if migration.choice else ''}"),
-            *sections.section(
-                "Tables that change",
-                [(sections.asset(run, e.new_urn or e.urn, e.table),) for e in tables],
-            ),
-            *sections.section("Boundaries, where the change stops", boundaries),
+            Heading("Why one pull request"),
+            paragraph(migration.choice.why if migration.choice else ""),
+            *folded(sections.section("Tables that change", changed)),
+            *sections.section("Where the change stops", boundaries),
             *self._evidence_prose(plan),
             *(assessment_prose(plan.assessment, breaks) if plan.assessment else ()),
             *precedent_prose(run, migration.outlook.precedents),

@@ -54,7 +54,7 @@ class DriftPresenter(RunPresenter[DriftRun]):
             title=f"Repair readers of {self.run.title}{' (a guess)' if is_guess else ''}",
             aim=chosen_aim(self.run.chosen) + assumed
             if self.run.chosen
-            else "Absorb the change where the table is read, so that every consumer keeps the same "
+            else "Adapt the code that reads the table, so that it still gives the same "
             f"columns, in the same order, with the same rows.{assumed}",
             merging="tidegate reads what landed and analyses it again. Once the plan is approved "
             "and no broken reference remains, it resolves the DataHub incident.",

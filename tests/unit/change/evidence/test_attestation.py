@@ -35,11 +35,11 @@ def test_an_attestation_is_labelled_and_a_push_voids_it():
     desk = Desk()
     attest(desk)
     assert status_line(readiness(desk.standings)).endswith(
-        "1 of 2 obligations met, 1 by attestation"
+        "1 of 2 downstream checks passed, 1 on a person's word"
     )
     text = to_markdown(evidence_prose(desk.standings, DEMAND))
     assert f"`bo's attestation` at {HEAD[:12]}, not a test: Fine" in text
-    assert "Proposed for `shop.marts.revenue`" in text
+    assert "A draft for `shop.marts.revenue`" in text
     desk.demand = DEMAND.replace(revisions={"board": OTHER})
     assert desk.statuses == ["missing", "voided"]
 

@@ -27,7 +27,7 @@ FAILURE = '<failure message="off by 3"/>'
 def test_ready_only_when_every_obligation_is_met():
     desk, report = Desk(), suite(case())
     desk.submit(report)
-    assert status_line(readiness(desk.standings)) == "Not ready: 1 of 2 obligations met"
+    assert status_line(readiness(desk.standings)) == "Not ready: 1 of 2 downstream checks passed"
     assert desk.standings[0].result.artifact.sha256 == hashlib.sha256(report.encode()).hexdigest()
     assert "It has no owner, so an owner of the changed table" in to_markdown(
         evidence_prose(desk.standings, DEMAND)
