@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+import structlog
 from temporalio import activity
 
 from activities.bases import find_base
@@ -10,13 +11,15 @@ from activities.repositories import BranchTask, RepositoryTask
 from activities.resources import Activities
 from activities.runtime import before_deadline
 from tidegate.clients.git.branches import push_edits
+from tidegate.clients.git.contents import read_contents
 from tidegate.clients.git.process import PushRefused
-from tidegate.core.errors import Refused, SetupError
+from tidegate.core.errors import Refused, SetupError, TidegateError
 from tidegate.core.prose import Prose
 from tidegate.core.value import Value
 from tidegate.drift.burst import by_table
 from tidegate.drift.rules import DriftRun
 from tidegate.reports import notices, trailers
+from tidegate.runs.branch import BranchSummary
 from tidegate.runs.forge import PullRequest
 from tidegate.runs.plan import Plan
 from tidegate.runs.repo_change import (
@@ -85,7 +88,7 @@ class PullRequestActivities(Activities):
         base = await find_base(self._resources, repo.repository, facts, repo)
         branch_head = base.our_head if pull and pull.state == "open" else None
         head = branch_head or (pull.head if pull and not repo.is_merged else None)
-        return PollResult(
+        polled = PollResult(
             repository_id=facts.id,
             archived=facts.archived,
             base=base.branch,
@@ -96,6 +99,12 @@ class PullRequestActivities(Activities):
             pull_request_base=target,
             pull_request_is_gone=repo.pull_request is not None and pull is None,
         )
+        try:
+            contents = await self._contents(repo.with_poll(polled), base.commit)
+        except TidegateError as error:  # the run goes on, and is shown as not read
+            structlog.get_logger().warning("branch_unread", branch=repo.branch, reason=str(error))
+            contents = None
+        return polled.replace(contents=contents)
 
     @activity.defn(name="read_what_landed")
     async def compare_merge(self, repo: RepoChange) -> Landing:
@@ -189,6 +198,21 @@ class PullRequestActivities(Activities):
             if await asyncio.to_thread(self._resources.git(repo.repository).is_our_commit, head):
                 return head
         return None
+
+    async def _contents(self, repo: RepoChange, base: str) -> BranchSummary | None:
+        """Store what the pull request holds or has merged, once, unless it is just our commit."""
+        head, merge = repo.tip, repo.merge_commit
+        if repo.current_contents or not (head and repo.offered):
+            return None
+        git = self._resources.git(repo.repository)
+        if not repo.may_differ and (
+            not merge or repo.landed or await asyncio.to_thread(git.has_same_files, head, merge)
+        ):
+            return None
+        offered = (await self._analysis(repo.offered)).report.patched
+        bases = (base, repo.latest.commit, repo.offered.commit)
+        read = await asyncio.to_thread(read_contents, git, head, merge, bases, offered)
+        return BranchSummary.of(read, merge or head, await self._resources.put(read))
 
     async def _analysis(self, summary: RepoAnalysisSummary) -> RepoAnalysis:
         return await self._resources.get(summary.examination, RepoAnalysis)

@@ -15,7 +15,7 @@ from starter.client.runs import load_details, load_evidence_report
 from starter.service.backend import Backend, Rights, TheBackend, TheClient, TheRun, TheShownRun
 from starter.service.bodies import EXPECTED
 from starter.service.callers import TheCaller, identify
-from tidegate.core.errors import TidegateError
+from tidegate.core.errors import BadInput, Refused, TidegateError
 from tidegate.core.wording import listed
 from tidegate.kinds import read_run
 from tidegate.patching.diff import git_patch
@@ -28,6 +28,7 @@ from tidegate.store import Store
 from tidegate.store.journal import Journal
 
 _RIGHTS_SECONDS = 10
+_MINE_FIRST = {True: 0, None: 1, False: 2}
 _POLL_SECONDS = 0.4
 _HEARTBEAT_SECONDS = 15
 
@@ -52,7 +53,7 @@ async def list_runs(
     if len(runs) == limit:
         runs |= {run.id: run for run in await client.open_runs()}
     mine = await _awaiting(Rights(client, caller.urn), list(runs.values()))
-    chosen = sorted(runs.values(), key=lambda run: not mine.get(run.id))[:limit]
+    chosen = sorted(runs.values(), key=lambda run: _MINE_FIRST[mine.get(run.id)])[:limit]
     return {"runs": [_status(run, mine) for run in chosen]}
 
 
@@ -139,11 +140,13 @@ def _artifacts(store: Store, run: Run) -> dict[str, object]:
 
 async def _awaiting(rights: Rights, runs: Sequence[Run]) -> dict[str, bool]:
     """Whether each run waits for the user. Those not judged are left out, as in an outage."""
-    found = {}
+    whole = [run for run in runs if not isinstance(run, RunOutline)]
+    found = {run.id: False for run in runs if run.state.is_end}
+    found |= {run.id: False for run in whole if not run.awaits_approval}
     with suppress(TidegateError, TimeoutError):
         async with asyncio.timeout(_RIGHTS_SECONDS):
-            for run in runs:
-                if not isinstance(run, RunOutline):
+            for run in (each for each in whole if each.id not in found):
+                with suppress(BadInput, Refused):  # such as a lost plan, which is one run's alone
                     found[run.id] = await rights.is_awaited_by(run)
     return found
 

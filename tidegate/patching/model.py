@@ -13,6 +13,9 @@ from tidegate.patching.lessons import LearnedEdit
 
 MAX_CODE_LENGTH = 300
 """How much of a line a finding quotes."""
+GENERATED = "Generated from the request and this repository."
+OUTDATED_DOCUMENT, OUTDATED_TEST = "Its phase is over.", "It compares the old columns."
+"""The methods of a migration's own test and documents, when they are written and when deleted."""
 TAKES_ALL_COLUMNS = (
     "This takes all of the table's columns, so an added one would alter its result. "
     "List the columns that it needs."
@@ -110,6 +113,11 @@ class FilePatch(Value):
     original: bytes = b""
     patched: bytes = b""
     action: Literal["edit", "create", "delete"] = "edit"
+
+    @property
+    def is_generated(self) -> bool:
+        """Whether it only accompanies the real edits."""
+        return self.method in (GENERATED, OUTDATED_DOCUMENT, OUTDATED_TEST)
 
     @property
     def content_before(self) -> bytes | None:

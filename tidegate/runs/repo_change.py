@@ -11,6 +11,7 @@ from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.steps import ManualStep
 from tidegate.core.value import Value
 from tidegate.patching.model import FilePatch, Finding, PatchReport
+from tidegate.runs.branch import BranchSummary
 from tidegate.runs.choices import Option, OptionSummary
 from tidegate.runs.forecast import RepoForecast
 from tidegate.runs.forge import PullRequest
@@ -121,6 +122,8 @@ class PollResult(Value):
     pull_request_is_gone: bool = False
     our_head: str | None = None
     """The pull request's head, if we made that commit but it is not the one on record."""
+    contents: BranchSummary | None = Field(default=None, exclude_if=lambda read: not read)
+    """What the pull request holds or has merged, if this poll read it."""
 
 
 class PushResult(Value):
@@ -170,6 +173,8 @@ class RepoChange(Value):
     """The repository's name when the run began, if it is configured under another now."""
     broken_before: tuple[str, ...] = Field(default=(), exclude_if=lambda found: not found)
     """The addresses of the first and the last few earlier analyses that found something broken."""
+    contents: BranchSummary | None = Field(default=None, exclude_if=lambda read: not read)
+    """The last reading of the branch or the merge. There is none while they are just our edits."""
 
     @property
     def identity(self) -> str:
@@ -214,6 +219,36 @@ class RepoChange(Value):
     def last_commit(self) -> str | None:
         """The head of the pull request, whoever pushed it."""
         return (self.pull_request and self.pull_request.head) or self.their_head or self.head
+
+    @property
+    def tip(self) -> str | None:
+        """The head of the branch. An open pull request's own can lag behind a push."""
+        return (self.their_head or self.head) if self.is_open else self.last_commit
+
+    @property
+    def has_others_commits(self) -> bool:
+        """Whether the pull request's head is not our commit, even if no poll saw it open so."""
+        is_unseen = self.taken_over and not self.their_head and not self.is_merged
+        return is_unseen or self.tip != self.head
+
+    @property
+    def merge_commit(self) -> str | None:
+        return self.pull_request.merge_commit if self.pull_request and self.is_merged else None
+
+    @property
+    def current_contents(self) -> BranchSummary | None:
+        """The reading of the branch or the merge, unless something has happened since."""
+        read = self.contents
+        return read if read and read.commit == (self.merge_commit or self.tip) else None
+
+    @property
+    def may_differ(self) -> bool:
+        """Whether the pull request may hold, or have merged, anything but our edits."""
+        if not (self.is_open or self.is_merged):
+            return False
+        if read := self.current_contents:
+            return bool(read.other_files or read.missing)
+        return self.has_others_commits or self.landed == "edited"
 
     @property
     def declined(self) -> bool:
@@ -309,6 +344,7 @@ class RepoChange(Value):
             their_head=polled.branch_head if moved else self.their_head,
             closed_because=self.closed_because if pull and pull.state == "closed" else None,
             archived=polled.archived,
+            contents=polled.contents or self.contents,
         )
         return seen._with_target(polled, was_open=self.is_open)
 

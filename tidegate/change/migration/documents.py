@@ -15,7 +15,7 @@ from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Listing, pa
 from tidegate.core.steps import ManualStep, steps_prose
 from tidegate.core.value import digest_of
 from tidegate.patching.file_patches import created, deleted, edited
-from tidegate.patching.model import FilePatch, PatchReport
+from tidegate.patching.model import GENERATED, OUTDATED_DOCUMENT, FilePatch, PatchReport
 
 NOTES = "notes.md"
 ROLLBACK = "rollback.md"
@@ -23,7 +23,6 @@ PULL_REQUEST = "pull-request.md"
 MANIFEST = "manifest.json"
 _DOCUMENTS = (NOTES, ROLLBACK, PULL_REQUEST, MANIFEST)
 _MANIFEST_VERSION = 1
-_GENERATED = "Generated from the request and this repository."
 _PURPOSE = {
     "expand": "The table gets the new columns beside the old. No consumer's output changes.",
     "contract": "The old columns are removed. Merge this only once nothing reads them.",
@@ -67,7 +66,7 @@ class PackageDocuments:
             if location in self.checkout.index.files.locations:
                 with suppress(Unreadable):
                     file = read_source(location)
-                    yield deleted(self.checkout.path(location), file, "Its phase is over.")
+                    yield deleted(self.checkout.path(location), file, OUTDATED_DOCUMENT)
 
     def steps(self) -> tuple[ManualStep, ...]:
         """What a person does to deploy the phase. The test is one, unless the project runs it."""
@@ -103,8 +102,8 @@ class PackageDocuments:
         """Create a file, or edit the one that an earlier attempt left."""
         path = self.checkout.path(location)
         if location in self.checkout.index.files.locations:
-            return edited(path, read_source(location), text, _GENERATED)
-        return created(path, text, _GENERATED)
+            return edited(path, read_source(location), text, GENERATED)
+        return created(path, text, GENERATED)
 
     def _opening(self, title: str) -> list[Block]:
         return [

@@ -32,7 +32,7 @@ from tidegate.core.changes import Phase
 from tidegate.core.errors import BadInput
 from tidegate.core.steps import ManualStep
 from tidegate.patching.file_patches import NeedsPerson, deleted, manual, merged
-from tidegate.patching.model import FilePatch, PatchReport, table_name
+from tidegate.patching.model import OUTDATED_TEST, FilePatch, PatchReport, table_name
 from tidegate.runs.forecast import RepoForecast
 
 _DEPLOY_READERS = ManualStep(
@@ -160,7 +160,7 @@ class PhaseEditor:
         for location in checkout.index.own_files if self.builder else ():
             with suppress(Unreadable):
                 if is_sql(location) and self._is_test(file := read_source(location)):
-                    yield deleted(checkout.path(location), file, "It compares the old columns.")
+                    yield deleted(checkout.path(location), file, OUTDATED_TEST)
 
 
 def edit_phase(

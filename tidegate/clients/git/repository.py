@@ -4,14 +4,23 @@ import fcntl
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
+from tidegate.clients.git.comparing import (
+    AUTHOR_EMAIL,
+    AUTHOR_NAME,
+    LOG_FORMAT,
+    ChangedFile,
+    LoggedCommit,
+    parse_changed_files,
+    parse_log,
+)
 from tidegate.clients.git.process import Git
 from tidegate.clients.git.trees import (
     EXECUTABLE,
@@ -24,11 +33,17 @@ from tidegate.clients.git.trees import (
     write_tree,
 )
 from tidegate.clients.processes import require_repository_permit
-from tidegate.core.errors import BadInput, OutcomeUnknown, SetupError, TidegateError, Unavailable
+from tidegate.core.errors import (
+    BadInput,
+    OutcomeUnknown,
+    Refused,
+    SetupError,
+    TidegateError,
+    Unavailable,
+)
 from tidegate.core.wording import printable
 
 TIMEOUT_SECONDS = 300.0
-AUTHOR_NAME, AUTHOR_EMAIL = "tidegate", "tidegate@noreply.invalid"
 _LOCK_POLL_SECONDS = 0.02
 _NOT_IN_A_BRANCH = re.compile(
     r"[\x00-\x20\x7f~^:?*\[\\] | \.\. | @\{ | (^|/)(\.|/|$) | \.lock(/|$) | \.$", re.VERBOSE
@@ -84,17 +99,37 @@ class GitRepository:
         """Whether `ancestor` is the commit, or is in its history."""
         if ancestor == commit or f"parent {ancestor}" in self._header(commit):
             return True
-        # Apart from the cache, which must hold no commit without its files.
-        with TemporaryDirectory(prefix="tidegate-") as scratch:
-            git = replace(self._git, folder=Path(scratch))
-            git.initialise()
-            for depth in _DEPTHS:
-                options = ("--quiet", f"--depth={depth}", "--no-tags", "--filter=tree:0")
-                git.remote("fetch", *options, "--", git.url, f"{commit}:{_cache_ref(commit)}")
+        with closing(self._histories(commit)) as deeper:
+            for git, depth in deeper:
                 history = git.local("rev-list", commit).decode().split()
                 if ancestor in history or len(history) < depth:
                     break
         return ancestor in history
+
+    def since_fork(self, head: str, base: str) -> tuple[str, list[LoggedCommit]]:
+        """Return the last commit that `head` shares with `base`, and those since, oldest first."""
+        with closing(self._histories(head, base)) as deeper:
+            for git, _ in deeper:
+                span = f"{base}..{head}"
+                commits = parse_log(git.local("log", "--topo-order", "--reverse", LOG_FORMAT, span))
+                if all(each.parents for each in commits):  # none is where the fetch stopped
+                    return git.local("merge-base", base, head).decode().strip(), commits
+        raise Refused(f"{head} has a history that {base} does not share.")
+
+    def logged(self, commit: str) -> LoggedCommit:
+        """Return who made the commit, and why. The cache may not know its parents."""
+        self._fetch(commit)
+        return parse_log(self._git.local("log", "-1", LOG_FORMAT, commit))[0]
+
+    def has_same_files(self, one: str, other: str) -> bool:
+        return self._header(one)[0] == self._header(other)[0]
+
+    def changed_files(self, before: str, after: str) -> list[ChangedFile]:
+        return parse_changed_files(self._compare(before, after, "-z"))
+
+    def diff(self, before: str, after: str, path: str) -> bytes:
+        """Return one file's unified diff."""
+        return self._compare(before, after, "-p", "--", path)
 
     def first_parent(self, commit: str) -> str | None:
         """Return the commit that this one was made on. Of a merge, that is the base before it."""
@@ -209,6 +244,25 @@ class GitRepository:
         with self._locked():
             self._git.local("update-ref", _cache_ref(commit), commit)
         return commit
+
+    def _histories(self, *commits: str) -> Generator[tuple[Git, int], None, None]:
+        """Fetch ever more of the commits' history, without files, and say how deep it goes."""
+        wanted = [f"{each}:{_cache_ref(each)}" for each in dict.fromkeys(commits)]
+        # Apart from the cache, which must hold no commit without its files.
+        with TemporaryDirectory(prefix="tidegate-") as scratch:
+            git = replace(self._git, folder=Path(scratch))
+            git.initialise()
+            for depth in _DEPTHS:
+                options = ("--quiet", f"--depth={depth}", "--no-tags", "--filter=tree:0")
+                git.remote("fetch", *options, "--", git.url, *wanted)
+                yield git, depth
+
+    def _compare(self, before: str, after: str, *options: str) -> bytes:
+        for commit in (before, after):
+            self._fetch(commit)
+        # Git calls a larger file binary, and so never reads it into memory.
+        limit = ("-c", "core.bigFileThreshold=5m")
+        return self._git.local(*limit, "diff-tree", "-r", before, after, *options)
 
     def _header(self, commit: str) -> list[str]:
         self._fetch(commit)

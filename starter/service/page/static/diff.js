@@ -1,7 +1,7 @@
-// The plan's edits, file by file.
+// A run's edits, file by file, with whatever people have added to its pull requests.
 
-import { el } from "./dom.js";
-import { badge, card, count, muted, paged } from "./parts.js";
+import { el, outsideLink } from "./dom.js";
+import { badge, card, count, muted, notice, paged } from "./parts.js";
 
 const OPEN_AT_FIRST = 5;
 const HUNK = /^@@ -(\d+)(?:,\d+)? \+(\d+)/;
@@ -9,13 +9,16 @@ const TAGS = { "+": "ins", "-": "del" };
 
 function lines(diff) {
   const all = diff.replace(/\n$/, "").split("\n");
+  const first = all.findIndex((text) => HUNK.test(text));
   let before, after;
-  return all.slice(Math.max(all.findIndex((text) => HUNK.test(text)), 0)).map((text) => {
+  if (first < 0) return all.map((text) => el("span", {}, el("i"), el("i"), text)); // a binary file, or a new mode
+  return all.slice(first).map((text) => {
     const hunk = HUNK.exec(text);
     if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
     const numbers = [" -".includes(text[0]) && before++, " +".includes(text[0]) && after++];
     return el(TAGS[text[0]] ?? "span", { class: hunk ? "hunk" : null },
-      numbers.map((number) => el("i", { "aria-hidden": "true" }, number && String(number))), text.replace(/\r$/, ""));
+      numbers.map((number) => el("i", { "aria-hidden": "true" }, number && String(number))),
+      text.replace(/\r$/, ""));
   });
 }
 
@@ -23,10 +26,29 @@ export function fileView(file, open) {
   const body = el("pre", { class: "diff", tabindex: 0, role: "group", "aria-label": `Edits to ${file.path}` });
   const drawOnce = () => body.firstChild || body.append(el("code", {}, lines(file.diff)));
   return el("details", { open, toggle: drawOnce },
-    el("summary", {}, el("strong", {}, file.path), " ", file.assurance && badge(file.assurance), " ", el("small", { class: "muted" }, file.repository)),
-    file.method && muted(file.method), body);
+    el("summary", {}, el("strong", {}, file.path), " ", mark(file), " ",
+      el("small", { class: "muted" }, file.repository)),
+    file.method && muted(file.method), file.diff ? body : muted("No diff can be shown for this file."));
 }
 
-export const diffCard = (files) =>
-  files.length > 0 && card("Edits", el("span", { class: "muted" }, count(files.length, "file")),
-    paged(files, (file) => fileView(file, files.indexOf(file) < OPEN_AT_FIRST)));
+function mark(file) {
+  if (file.is_ours === false) return badge("unknown", "not proved");
+  return file.is_generated ? badge("generated") : file.assurance && badge(file.assurance);
+}
+
+const branchView = ({ heading, url, commits, notes }) =>
+  el("div", { class: "branch" },
+    el("h3", {}, outsideLink(url, heading)),
+    el("ul", { class: "commits", "aria-label": "Commits by people" }, commits.map(({ id, author, subject }) =>
+      el("li", {}, el("code", {}, id.slice(0, 8)), " ", el("strong", {}, author), ": ", subject))),
+    notes.map((note) => notice("warn", note)));
+
+export function diffCard({ files, branches }) {
+  const isOpen = (file) => !file.is_generated && files.indexOf(file) < OPEN_AT_FIRST;
+  const total = el("span", { class: "muted" }, count(files.length, "file"));
+  return files.length + branches.length > 0
+    && card("Edits", total, branches.map(branchView), paged(files, (file) => fileView(file, isOpen(file))));
+}
+
+export const branchWarnings = (warnings) =>
+  el("div", { role: "alert" }, warnings.map((warning) => notice("warn", warning)));

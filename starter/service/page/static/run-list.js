@@ -6,45 +6,73 @@ import { badge, card, muted, notice, paged, region, when } from "./parts.js";
 
 const REFRESH_MS = 15000;
 const MOST = 200;
-const GROUPS = [
-  ["Waiting for me", (run) => run.waiting_for_me, "Nothing needs your approval."],
-  ["In progress", (run) => !run.waiting_for_me && run.expires_at, "No other run is open."],
-  ["Ended", (run) => !run.expires_at, "No run has ended yet."],
-];
+const UNKNOWN = "May be waiting for me";
+const WHY_UNKNOWN = "Who may approve these cannot be looked up just now: DataHub or the store does not answer.";
+const GROUPS = {
+  "Waiting for me": "Nothing needs your approval.",
+  [UNKNOWN]: null,
+  "In progress": "No other run is open.",
+  "Ended": "No run has ended yet.",
+};
+
+function groupOf(run) {
+  if (!run.expires_at) return "Ended";
+  return run.waiting_for_me === null ? UNKNOWN : run.waiting_for_me ? "Waiting for me" : "In progress";
+}
+
+/** What an empty group may claim, which is only what the last answer shows. */
+function whyEmpty(title, { runs, isStale, wanted }) {
+  const isMine = title === "Waiting for me";
+  if (isStale) return "Not known just now: the list could not be brought up to date.";
+  if (isMine && runs.some((run) => groupOf(run) === UNKNOWN)) return "Not known just now. See the runs below.";
+  if (!isMine && runs.length >= MOST) return `None among the ${MOST} runs listed. Older ones are not shown.`;
+  return wanted ? "No match." : GROUPS[title];
+}
+
+function groupCard({ title, members, empty }) {
+  if (title === UNKNOWN && !members.length) return null;
+  return card(title, !empty && badge("count", String(members.length)),
+    title === UNKNOWN && notice("warn", WHY_UNKNOWN), empty ? muted(empty) : paged(members, row));
+}
 
 const row = (run) =>
   el("div", { class: "run" },
     el("a", { href: `/runs/${encodeURIComponent(run.run_id)}` }, run.title),
-    el("span", { class: "badges" }, run.risk && badge(run.risk.level, `${run.risk.level} risk`), badge(run.trouble ? "stuck" : run.state)),
+    el("span", { class: "badges" },
+      run.risk && badge(run.risk.level, `${run.risk.level} risk`), badge(run.trouble ? "stuck" : run.state)),
     muted(run.summary),
     el("small", { class: "muted" }, run.shadow && "shadow ", run.kind, " · ", when(run.started_at)));
 
 export async function showRuns(main) {
-  let runs = [];
+  let runs = [], isStale = true;
   const filter = el("input", { type: "search", "aria-label": "Filter runs", placeholder: "Filter runs", input: draw });
+  const wanted = () => filter.value.trim().toLowerCase();
   const trouble = el("div", { role: "status" });
-  const groups = GROUPS.map(([title, belongs, none]) =>
-    region((all) => all.filter(belongs), (some) =>
-      card(title, badge("count", String(some.length)), some.length ? paged(some, row) : muted(filter.value ? "No match." : none))));
+  const groups = Object.keys(GROUPS).map((title) => region((found) => {
+    const members = found.filter((run) => groupOf(run) === title);
+    return { title, members, empty: !members.length && whyEmpty(title, { runs, isStale, wanted: wanted() }) };
+  }, groupCard));
 
   function draw() {
-    const wanted = filter.value.trim().toLowerCase();
-    const found = runs.filter((run) => [run.title, run.run_id, run.kind, run.state].join(" ").toLowerCase().includes(wanted));
-    groups.forEach((group) => group.update(found));
+    const fits = (run) => [run.title, run.run_id, run.kind, run.state].join(" ").toLowerCase().includes(wanted());
+    groups.forEach((group) => group.update(runs.filter(fits)));
   }
 
   async function refresh() {
     try {
       ({ runs } = await get("/api/runs", { limit: MOST }));
+      isStale = false;
       put(trouble);
-      draw();
     } catch (error) {
+      isStale = true;
       put(trouble, notice("bad", error.message));
     }
+    draw();
   }
 
   document.title = "Runs · tidegate";
-  put(main, el("div", { class: "heading" }, el("h1", {}, "Runs"), filter), trouble, groups.map((group) => group.element));
+  put(main, el("div", { class: "heading" }, el("h1", {}, "Runs"), filter),
+    trouble, groups.map((group) => group.element));
   await refresh();
   setInterval(() => document.hidden || refresh(), REFRESH_MS);
 }
