@@ -72,6 +72,14 @@ def print_diff(files: Iterable[FilePatch], prefix: str = "") -> None:
         sys.stdout.buffer.flush()
         return
     for file in files:
-        for line in unified_diff(file).removesuffix("\n").split("\n"):
-            style = next((style for start, style in _LINE_STYLES if line.startswith(start)), None)
-            say(line.removesuffix("\r"), style)
+        print_diff_text(unified_diff(file))
+
+
+def print_diff_text(diff: str) -> None:
+    """Print a diff that is already written: coloured on a terminal, and as it is in a pipe."""
+    if not sys.stdout.isatty():
+        print(diff, end="", flush=True)
+        return
+    for line in diff.removesuffix("\n").split("\n"):
+        style = next((style for start, style in _LINE_STYLES if line.startswith(start)), None)
+        say(line.removesuffix("\r"), style)

@@ -9,7 +9,8 @@ from rich.text import Text
 
 from starter.cli.output import Exit, console, note, print_json, print_result, printable, say
 from starter.cli.views import evidence
-from starter.cli.views.layout import print_diff
+from starter.cli.views.edits import print_pull_request
+from starter.client.edits import load_edits
 from starter.client.launch import Launch
 from starter.client.memos import require_whole
 from starter.client.runs import RunClient, load_details, load_evidence_report
@@ -20,6 +21,7 @@ from tidegate.clients.datahub.decisions import read_record
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url, short_name
 from tidegate.core.wording import count
+from tidegate.reports.branches import branch_warnings
 from tidegate.reports.choices import offer_lines, offers
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.sections import pull_request_state
@@ -94,15 +96,15 @@ async def report_launch(client: RunClient, launch: Launch, *, wait: bool, as_jso
 
 
 def print_edits(client: RunClient, run: Run) -> None:
-    """Print the plan's edits as a diff, and any failed verification."""
+    """Print the edits as a diff, people's too, and any failed verification."""
     details = load_details(client.store, require_whole(run))
     analyses = details.analyses if details else {}
-    if not any(each.report.patched for each in analyses.values()):
+    edits = load_edits(client.store, run, details) if details else []
+    if not edits:
         note("The plan holds no edits." if details else "The run has no plan.")
-    for repository, analysis in analyses.items():
-        if analysis.report.patched:
-            note(f"\nEdits in {repository}", style="bold")
-            print_diff(analysis.report.patched)
+    for each in edits:
+        print_pull_request(each)
+    for analysis in analyses.values():
         if (verification := analysis.verification) and not verification.passed:
             note(f"{verification.summary}\n{verification.output}", style="red")
     for offer in offers(run, details.plan) if details else ():
@@ -163,6 +165,7 @@ def _rows(
             "Pull request",
             [f"{pull.url}  {pull_request_state(each)}" for each, pull in run.pull_requests],
         ),
+        ("Warning", branch_warnings(run)),
         ("Ticket", [*([run.ticket.url] if run.ticket else []), *lost_tickets(run)]),
         ("Held up", [str(each) for each in run.faults if each not in run.untidied]),
         ("Left to do", [str(each) for each in run.untidied]),

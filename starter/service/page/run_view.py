@@ -4,7 +4,9 @@ from typing import Any
 
 import structlog
 
+from starter.client.edits import load_edits
 from starter.client.runs import RunDetails, load_details, load_evidence_report
+from starter.service.page.edits_view import edits_view
 from tidegate.catalog.assets import by_asset
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.lineage import Consumer
@@ -12,7 +14,7 @@ from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url, short_name
 from tidegate.finops.model import FinOpsRun
 from tidegate.incident.model import IncidentRun
-from tidegate.patching.diff import unified_diff
+from tidegate.reports.branches import branch_warnings
 from tidegate.reports.choices import offers
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.status import headline
@@ -50,7 +52,7 @@ def view_of(store: Store, run: Run, reader: str) -> Json:
                 evidence_report.standings, key=lambda each: each.status == "met"
             )
         if details := load_details(store, run):
-            view |= _from_plan(run, details)
+            view |= _from_plan(run, details) | edits_view(load_edits(store, run, details))
     except TidegateError as error:
         structlog.get_logger().warning("plan_unreadable", run_id=run.id, reason=str(error))
         view["notes"] = [*view["notes"], _STORE_UNAVAILABLE]
@@ -76,10 +78,11 @@ def _from_state(run: Run, reader: str) -> Json:
         "still_needed": run.still_needed,
         "rows": _rows(run),
         "links": _links(run),
+        "branch_warnings": branch_warnings(run),
         "decisions": [_decision(run, verdict, reader) for verdict in run.verdicts],
         "receipts": [{**e.model_dump(), "target": short_name(e.target_urn)} for e in receipts],
         **dict.fromkeys(("digest", "lineage", "assessment", "audit")),
-        **dict.fromkeys(("findings", "offers", "files", "checks", "obligations"), ()),
+        **dict.fromkeys(("findings", "offers", "files", "branches", "checks", "obligations"), ()),
         "notes": [str(fault) for fault in run.faults or run.untidied],
     }
 
@@ -109,15 +112,6 @@ def _from_plan(run: Run, details: RunDetails) -> Json:
         "findings": [
             {"id": each.id, "place": short_name(each.place), "reason": each.reason}
             for each in plan.findings
-        ],
-        "files": [
-            {
-                "repository": repository,
-                "diff": unified_diff(file),
-                **file.model_dump(include={"path", "assurance", "method"}),
-            }
-            for repository, analysis in details.analyses.items()
-            for file in analysis.report.patched
         ],
         "checks": sorted(_checks(run, details), key=lambda each: each.outcome == "passed"),
     }

@@ -1,0 +1,34 @@
+"""The list of runs claims only what it knows."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.page import browser, tab  # noqa: F401
+
+pytestmark = pytest.mark.slow
+
+RUN = {
+    "run_id": "r",
+    "title": "orders: a renamed to b",
+    "kind": "drift",
+    "state": "waiting",
+    "started_at": "2026-01-01T00:00Z",
+    "expires_at": "2026-02-01T00:00Z",
+}
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        ({"runs": [RUN | {"waiting_for_me": False}]}, "Nothing needs your approval."),
+        ({"runs": [RUN | {"waiting_for_me": None}]}, "Not known just now. See the runs below."),
+        ((503, {"error": "Not now."}), "the list could not be brought up to date."),
+    ],
+)
+def test_nothing_needs_approval_only_if_that_is_known(tab, answer, said):  # noqa: F811
+    tab.answers["GET /api/runs"] = answer
+    tab.open("/")
+    expect(tab.card("Waiting for me")).to_contain_text(said)
+    expect(tab.card("May be waiting for me").get_by_role("link")).to_have_count(
+        int("below" in said)
+    )
