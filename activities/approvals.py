@@ -7,15 +7,14 @@ from contextlib import contextmanager
 import structlog
 from temporalio import activity
 
-from activities.burst_plans import Baselines, table_plans, with_baselines
+from activities.burst_plans import Baselines, with_baselines
 from activities.bursts import for_each
+from activities.entitlement import Entitlement
 from activities.people import names_of
 from activities.resources import Activities
 from tidegate.catalog.fingerprints.computing import describe_differences
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactName
-from tidegate.change.evidence.attestation import attested_obligations, why_not_attester
-from tidegate.change.evidence.model import EvidenceReport
-from tidegate.change.model import ChangeRun, evidence_of
+from tidegate.change.model import ChangeRun
 from tidegate.change.overrides import why_other_blocks
 from tidegate.clients.datahub.reader import identify
 from tidegate.clients.datahub.snapshot import read_fingerprint
@@ -25,7 +24,7 @@ from tidegate.core.changes import Rename, Supersede
 from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 from tidegate.core.value import Value, digest_of
 from tidegate.drift.burst import BurstRun
-from tidegate.drift.burst_plan import NAME_THE_TABLE, OTHERS_FINDINGS, approvals_by_table
+from tidegate.drift.burst_plan import NAME_THE_TABLE
 from tidegate.drift.choices import why_not_chosen
 from tidegate.drift.rules import choices_of
 from tidegate.kinds import AnyRun
@@ -33,11 +32,7 @@ from tidegate.patching.fills import typed_fill
 from tidegate.runs.approval import (
     CLAIM_REFUSED,
     UNPROVED_REQUESTER,
-    approver_urns,
-    authorize_owner,
     request_voucher_digest,
-    required_approvals,
-    select_findings,
     voucher_digest,
     why_unbound,
 )
@@ -125,7 +120,8 @@ class ApprovalActivities(Activities):
             return Authorization(refusal=refusal, via=via)
         is_review = any(reviews_in(repo, [message]) for repo in run.proposals)
         revocable = is_review or bool(jira and jira.reject_status)
-        found = await self._entitlement(request)
+        entitlement = Entitlement(run, resources.settings, resources.catalog, resources.get)
+        found = await entitlement.of(action, message)
         name = (await names_of(resources, run, [message.principal])).get(message.principal, "")
         return found.replace(via=via, revocable=revocable, name=name)
 
@@ -202,36 +198,6 @@ class ApprovalActivities(Activities):
             how=" ".join(hows[:3]) or None,
         )
 
-    async def _entitlement(self, request: AuthorizationRequest) -> Authorization:
-        policy, message = self._resources.settings.approval, request.message
-        if request.action == "evidence":  # it is judged by its bindings, whoever brings it
-            return Authorization()
-        if request.action == "attest":
-            return Authorization(refusal=await self._why_not_attested(request.run, message))
-        commands = self._resources.settings.evidence
-        if message.command and (objection := commands.objection_to(message.command)):
-            return Authorization(refusal=objection)
-        if request.action == "reject" and request.run.is_own_request(message):
-            return Authorization()
-        catalog, plan = self._resources.catalog, await self._resources.plan(request.run)
-        finding_ids = select_findings(plan.findings, message.finding)
-        if message.principal in await catalog.members(approver_urns(policy.approvers)):
-            return Authorization(finding_ids=finding_ids)
-        # By today's owners, since a run can wait for weeks.
-        run, required = request.run, required_approvals(request.run, plan)
-        is_burst_waiver = isinstance(run, BurstRun) and request.action == "waive"
-        if isinstance(run, BurstRun):
-            plans = await table_plans(self._resources, run)
-            required = approvals_by_table(run, plans, request.action, message, finding_ids)
-        owners = await asyncio.gather(
-            *(catalog.owners(e.assets, request.run.moved_urns) for e in required)
-        )
-        users = await asyncio.gather(*map(catalog.members, owners))
-        found = authorize_owner(run, message.principal, owners, users)
-        if is_burst_waiver and finding_ids and any(message.principal not in e for e in users):
-            return Authorization(refusal=found.refusal or OTHERS_FINDINGS)
-        return found if found.refusal else found.replace(finding_ids=finding_ids)
-
     async def _why_not_chosen(self, run: Run, message: Message) -> str | None:
         """Whoever can signal can send any text, so the value is checked here too."""
         resources = self._resources
@@ -254,25 +220,6 @@ class ApprovalActivities(Activities):
         except BadInput as unfit:
             return str(unfit)
         return None
-
-    async def _why_not_attested(self, run: Run, message: Message) -> str | None:
-        """Say why an attestation cannot count, going by today's owners."""
-        resources, catalog = self._resources, self._resources.catalog
-        if (coverage := evidence_of(run).coverage) is None:
-            return run.evidence_refusal("attest") or "The obligations are not known yet. Try again."
-        report = await resources.get(coverage.dossier, EvidenceReport)
-        try:
-            asset, *_ = attested_obligations(report, message)
-        except BadInput as refusal:
-            return str(refusal)
-        approvers = approver_urns(resources.settings.approval.approvers)
-        return why_not_attester(
-            message.principal,
-            asset.name,
-            requester=run.requested_by,
-            owners=await catalog.members(await catalog.owners((asset.asset, *asset.siblings))),
-            deputies=await catalog.members((*await catalog.owners(run.dataset.urns), *approvers)),
-        )
 
     async def _actions_in(
         self, repo: RepoChange, sources: ApprovalSources

@@ -19,11 +19,6 @@ class Baselines(Value):
     facts: dict[str, str]
 
 
-async def table_plans(resources: Resources, burst: BurstRun) -> dict[str, Plan]:
-    """Load the plans of the open tables."""
-    return await for_each((each for each in burst.open_tables if each.plan), resources.plan)
-
-
 async def compose_joint_plan(
     resources: Resources, burst: BurstRun, compose: Callable[[Run], Awaitable[PlanSummary]]
 ) -> PlanSummary:

@@ -47,6 +47,17 @@ async def retry_run(client: RunClient, run: Run, sender: Sender | None = None) -
     return await launch(client, request.replace(changes=run.changes, probes=run.probes))
 
 
+def can_retry(run: Run) -> bool:
+    """Whether the run's own state leaves room for a retry."""
+    if not run.state.is_end:
+        return not (run.stop or run.ending)
+    try:
+        _require_next_attempt(run)
+    except BadInput:
+        return False
+    return True
+
+
 async def _burst_again(client: RunClient, burst: BurstRun) -> RunRequest:
     """The next attempt takes the tables that are not done, each in its own next attempt."""
     tables = []

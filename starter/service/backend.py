@@ -14,6 +14,7 @@ from tidegate.clients.datahub.users import why_barred
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.core.errors import BadInput, SetupError
+from tidegate.core.urns import user_urn
 from tidegate.runs.approval import approver_urns, required_approvals
 from tidegate.runs.keys import is_run_id
 from tidegate.runs.messages import Message
@@ -72,6 +73,15 @@ class Rights:
                 asset for approval in required_approvals(run, plan) for asset in approval.assets
             ]
         return await self._is_among(await self._client.catalog.owners(assets, run.moved_urns))
+
+    async def may_steer(self, run: Run) -> bool:
+        """Whether the user may cancel or retry the run."""
+        return self._user == run.requested_by or await self.may_answer(run)
+
+    async def is_trusted(self) -> bool:
+        """Whether the user's report of an incident needs no approval, and may replay one."""
+        actors = self._client.settings.watch.trusted_actors
+        return self._user in map(user_urn, actors) or await self.is_approver()
 
     async def is_awaited_by(self, run: Run) -> bool:
         """Whether the run waits for an approval that the user could still give."""

@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal
 import structlog
 from fastapi import APIRouter
 from pydantic import Base64Bytes, BaseModel, Field
+from pydantic_core import to_json
 
 from starter.client.attestations import send_attestation
 from starter.client.runs import RunClient
 from starter.client.senders import Sender, StoreProof
 from starter.client.signals import (
     VERDICT_SECONDS,
+    deliver_receipt,
     override_block,
     refusal_of,
     submit_evidence,
@@ -49,14 +51,21 @@ class Approval(Rejection):
     command: Comment = ""
 
 
-class Override(Body):
-    """An override of a block, or of missing approvals, for one plan."""
+class Reasoned(Body):
+    """An answer to one plan that needs a reason."""
 
     reason: Reason
     plan_digest: Line
 
 
-class Waiver(Override):
+class Override(Reasoned):
+    """An override of a block, or of missing approvals, for one plan."""
+
+    blocks_digest: Line | None = None
+    """With it, the override counts only for the blocks that its sender saw."""
+
+
+class Waiver(Reasoned):
     """A waiver of a finding."""
 
     finding: Reason
@@ -89,6 +98,15 @@ class Attestation(Body):
     asset: Reason
     reason: Reason
     revision: Line
+
+
+class FinalReceipt(Body):
+    """A control's final receipt, with its grant's receipt token."""
+
+    control: Line
+    status: Literal["succeeded", "failed"]
+    receipt_id: Line
+    token: Line
 
 
 class Outcome(BaseModel):
@@ -142,7 +160,7 @@ async def override(body: Override, run: TheRun, client: TheClient, caller: TheCa
     message = Message(
         principal=caller.urn,
         plan_digest=body.plan_digest.lower(),
-        finding=blocks_digest(run),
+        finding=body.blocks_digest or blocks_digest(run),
         comment=body.reason,
     )
     if run.state.is_end and run.blocks:
@@ -157,8 +175,7 @@ async def cancel(run: TheRun, client: TheClient, caller: TheCaller) -> Outcome:
     """End a run. For whoever started it, and those who may approve it."""
     if run.state.is_end:
         return _judged(run, None)
-    rights = Rights(client, caller.urn)
-    if caller.urn != run.requested_by and not await rights.may_answer(run):
+    if not await Rights(client, caller.urn).may_steer(run):
         return _outcome(run, refusal="Only its requester, an owner or an approver may cancel it.")
     await client.temporal.get_workflow_handle(run.id).cancel()
     structlog.get_logger().info("cancel_requested", run_id=run.id, principal=caller.urn)
@@ -187,6 +204,14 @@ async def attest(body: Attestation, run: TheRun, client: TheClient, caller: TheC
     """Vouch for a dashboard, a chart or the like that you own."""
     sender = Sender(caller.urn, StoreProof(client.store, caller.via))
     return _judged(*await send_attestation(client, run.id, sender, **body.model_dump()))
+
+
+@router.post("/receipt")
+async def record_receipt(body: FinalReceipt, run: TheRun, client: TheClient) -> Outcome:
+    """Record a late receipt. `control` is its idempotency key, or its target's URN."""
+    said = {"receipt_version": 1, "status": body.status, "receipt_id": body.receipt_id}
+    answer = await deliver_receipt(client, run.id, body.control, to_json(said), body.token)
+    return _outcome(run, heard=answer is not None, refusal=answer.refusal if answer else None)
 
 
 async def _tell(

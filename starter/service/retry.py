@@ -18,7 +18,7 @@ router = APIRouter(prefix="/api/runs/{run_id}", tags=["answering"])
 @router.post("/retry")
 async def retry(run: TheRun, client: TheClient, caller: TheCaller) -> Outcome:
     """Plan afresh, for those who may cancel. If the run has ended, the answer names the next."""
-    if caller.urn != run.requested_by and not await Rights(client, caller.urn).may_answer(run):
+    if not await Rights(client, caller.urn).may_steer(run):
         return _refused(run, "Only its requester, an owner or an approver may retry it.")
     sender = Sender(caller.urn, StoreProof(client.store, caller.via))
     try:

@@ -27,7 +27,6 @@ from tidegate.change.direct.model import Strategy
 from tidegate.change.direct.rules import intent_of
 from tidegate.core.changes import parse_changes, parse_move, refuse_supersession
 from tidegate.core.errors import BadInput, SetupError
-from tidegate.core.urns import user_urn
 from tidegate.incident.rules import incident_report, is_critical
 
 
@@ -161,8 +160,7 @@ async def start_incident(body: Incident, client: TheClient, caller: TheCaller) -
     Its controls wait for approval unless an approver or a trusted actor reports it. Only they
     replay one that has ended, since that reopens what somebody has decided.
     """
-    trusted = caller.urn in map(user_urn, client.settings.watch.trusted_actors)
-    trusted = trusted or await Rights(client, caller.urn).is_approver()
+    trusted = await Rights(client, caller.urn).is_trusted()
     if not is_critical(body.severity):
         return Started(summary=NOT_CRITICAL)
     report = incident_report(body.incident_id, body.since, body.until, needs_approval=not trusted)

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from starter.service.backend import TheBackend, TheClient, TheShownRun
 from starter.service.callers import TheCaller
 from starter.service.gate import SIGN_IN_PAGE
+from starter.service.page.permissions import actions_for
 from starter.service.page.run_view import (
     view_of,
 )
@@ -76,9 +77,10 @@ async def static_file(name: str) -> Response:
 
 
 @router.get("/page/runs/{run_id}")
-async def run_view(run: TheShownRun, caller: TheCaller, backend: TheBackend) -> Response:
+async def run_view(run: TheShownRun, caller: TheCaller, client: TheClient) -> Response:
     """All that the page shows of a run."""
-    view = await asyncio.to_thread(view_of, backend.store, run, caller.urn)
+    view = await asyncio.to_thread(view_of, client.store, run, caller.urn)
+    view["actions"] = await actions_for(client, run, caller.urn)
     return Response(to_json(view), media_type="application/json")
 
 

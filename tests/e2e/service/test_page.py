@@ -1,6 +1,5 @@
 """The review page in real Chromium, against real Temporal and Gitea."""
 
-import re
 import shutil
 
 import pytest
@@ -99,8 +98,8 @@ def test_a_drift_is_approved_by_keyboard_and_a_change_is_started(chromium, world
         page.keyboard.press("Enter")
         page.get_by_role("heading", name=f"{MARKUP} renamed to remark").wait_for()
         card("Risk").wait_for()
-        page.get_by_role("button", name="Approve").click()
-        page.get_by_text(re.compile("did not count. Whoever asked for a change")).wait_for()
+        card("Your decision").get_by_text("You asked for this change.").wait_for()
+        assert not page.get_by_role("button", name="Approve").is_visible()
 
     assert not complaints  # a violation of the CSP would be among them
     assert all(url.startswith(f"{service.url}/") for url in requests)

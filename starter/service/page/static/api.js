@@ -1,10 +1,14 @@
 // All that the page asks of the service.
 
-let csrfToken = "";
+import { forgetAll, rememberFor } from "./memory.js";
 
-const runPath = (runId) => `/api/runs/${encodeURIComponent(runId)}`;
+let reader;
 
-async function request(method, path, body) {
+export const runPath = (runId) => `/api/runs/${encodeURIComponent(runId)}`;
+
+export const signInPath = () => `/sign-in?next=${encodeURIComponent(location.pathname)}`;
+
+async function request(method, path, body, csrfToken = "") {
   const response = await fetch(path, {
     method,
     headers: { Accept: "application/json", "Content-Type": "application/json", "X-CSRF-Token": csrfToken },
@@ -12,7 +16,11 @@ async function request(method, path, body) {
   }).catch(() => {
     throw new Error("The service cannot be reached.");
   });
-  if (response.status === 401) location.assign(`/sign-in?next=${encodeURIComponent(location.pathname)}`);
+  const isSignedOut = response.status === 401;
+  // A page that is in use stays, and with it whatever was typed there.
+  if (isSignedOut && !reader) location.assign(signInPath());
+  document.dispatchEvent(new CustomEvent("session", { detail: { isSignedOut } }));
+  if (isSignedOut) throw new Error("You are signed out. Sign in, and then try again here.");
   const answer = await response.json().catch(() => null);
   if (!response.ok) throw new Error(answer?.error ?? `The service answered ${response.status}.`);
   return answer;
@@ -21,26 +29,27 @@ async function request(method, path, body) {
 export const get = (path, query) => request("GET", query ? `${path}?${new URLSearchParams(query)}` : path);
 
 export async function openSession() {
-  const session = await get("/api/session");
-  csrfToken = session.csrf_token;
-  return session;
+  reader = await get("/api/session");
+  rememberFor(reader.user);
+  return reader;
+}
+
+/** Another tab may have signed in since this one opened, so each write asks for the session's token. */
+export async function post(path, body) {
+  const now = await get("/api/session");
+  if (now.user !== reader.user) {
+    throw new Error(`This browser is now signed in as ${now.name}, so nothing was sent. Reload to go on as them.`);
+  }
+  return request("POST", path, body, now.csrf_token);
 }
 
 export async function signOut() {
-  await request("DELETE", "/api/session");
+  await request("DELETE", "/api/session", undefined, (await get("/api/session")).csrf_token);
+  forgetAll();
   location.assign("/sign-in");
 }
 
-export const startRun = (kind, body) => request("POST", `/api/runs/${kind}`, body);
-
-/** The verdict, or null while no worker has judged it. */
-export async function decide(runId, action, digest, comment) {
-  const answer = await request("POST", `${runPath(runId)}/${action}`, { plan_digest: digest, comment });
-  return answer.result === "queued" ? null : answer;
-}
-
-/** A `fill` of null removes the column downstream. */
-export const choose = (runId, column, fill) => request("POST", `${runPath(runId)}/choose`, { column, fill });
+export const startRun = (kind, body) => post(`/api/runs/${kind}`, body);
 
 /** Listens only while the tab is in view, since a browser allows a site few connections. */
 export function follow(runId, onEvent) {

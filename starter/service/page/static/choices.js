@@ -1,38 +1,39 @@
 // What can be done about a dropped column, and the buttons that choose.
 
-import { choose } from "./api.js";
+import { runPath } from "./api.js";
 import { fileView } from "./diff.js";
-import { el, put } from "./dom.js";
+import { el } from "./dom.js";
+import { keepDraft } from "./memory.js";
+import { outcomeLine } from "./outcome.js";
 import { badge, card, muted, notice, region } from "./parts.js";
 
 export function choicesPanel(runId, refresh) {
-  const outcome = el("div", { role: "status" });
+  const outcome = outcomeLine(runId, "choice", refresh);
 
-  async function send(column, fill) {
-    put(outcome, muted("Sending…"));
-    try {
-      const { result, refusal } = await choose(runId, column, fill);
-      put(outcome, refusal ? notice("bad", `Your choice did not count. ${refusal}`) : notice(result === "queued" ? "busy" : "good", `Your choice is ${result}.`));
-    } catch (error) {
-      put(outcome, notice("bad", error.message));
-    }
-    refresh();
-  }
-
-  function offerView(offer) {
-    const value = offer.way === "value" && el("input", { required: true, maxlength: 500, placeholder: "0 or 'unknown'", "aria-label": `SQL value for ${offer.column}` });
-    const submit = (event) => {
+  function chooser({ way, column, label }) {
+    const value = way === "value" && el("input", {
+      required: true, maxlength: 500, placeholder: "0 or 'unknown'", "aria-label": `SQL value for ${column}`,
+    });
+    const clear = value ? keepDraft(`${runId} fill ${column}`, value) : () => {};
+    async function submit(event) {
       event.preventDefault();
-      send(offer.column, value ? value.value : offer.way === "null" ? "NULL" : null);
-    };
-    return el("li", {}, el("strong", {}, offer.label), " ", offer.is_chosen && badge("counted", "chosen"), muted(offer.effect),
-      offer.files.map((file, at) => fileView(file, at === 0)),
-      offer.command && [
-        el("p", {}, el("code", {}, offer.command)),
-        el("form", { class: "actions", submit }, value, el("button", { "aria-label": offer.label }, "Choose")),
-      ]);
+      const fill = { value: value.value, null: "NULL", remove: null }[way];
+      if (await outcome.send("choose", `${runPath(runId)}/choose`, () => ({ column, fill }))) clear();
+    }
+    return el("form", { class: "choose", submit }, value, el("button", { "aria-label": `Choose: ${label}` }, "Choose"));
   }
 
-  return region((run) => run.offers, (offers) =>
-    offers.length > 0 && card("A dropped column", null, el("ul", { class: "rows" }, offers.map(offerView)), outcome));
+  const offerView = (offer) =>
+    el("li", {}, el("strong", {}, offer.label), " ", offer.is_chosen && badge("counted", "chosen"), muted(offer.effect),
+      offer.files.map((file, at) => fileView(file, at === 0)),
+      offer.command && !offer.refusal && !offer.ended && (offer.way === "value" || !offer.is_chosen) && chooser(offer));
+
+  const withRights = (run) =>
+    run.offers.map((each) => ({ ...each, ended: run.ended, refusal: run.actions?.barred[`choose ${each.column}`] }));
+
+  const list = region(withRights, (offers) => offers.length > 0 && card("A dropped column", null,
+    [...new Set(offers.map((each) => each.refusal))].map((why) => why && notice("plain", `Others choose this. ${why}`)),
+    el("ul", { class: "rows" }, offers.map(offerView)), outcome.element));
+
+  return { element: list.element, update: (run) => [list, outcome].forEach((part) => part.update(run)) };
 }

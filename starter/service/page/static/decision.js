@@ -1,82 +1,97 @@
-// Approve or reject. The form outlives updates, so that a half-written comment is never lost.
+// Approve or reject. The form outlives updates: its buttons never move, and a comment is never lost.
 
-import { decide } from "./api.js";
+import { runPath } from "./api.js";
+import { confirmed } from "./confirm.js";
 import { el, put } from "./dom.js";
+import { keepDraft } from "./memory.js";
+import { outcomeLine } from "./outcome.js";
 import { card, field, muted, notice, when } from "./parts.js";
 
-const NOUNS = { approve: "approval", reject: "rejection" };
+const OVERRULES = "This plan has been approved. Rejecting it ends the run and closes its open pull requests.";
 
-function outcomeOf(action, verdict) {
-  if (!verdict) return notice("busy", `Your ${NOUNS[action]} is queued. It is judged as soon as a worker takes it up.`);
-  if (verdict.refusal) return notice("bad", `Your ${NOUNS[action]} did not count. ${verdict.refusal}`);
-  return notice("good", `Your ${NOUNS[action]} counted.`);
+const myApprovalCounts = (run) =>
+  run.decisions.some((each) => each.mine && each.action === "approve" && each.outcome === "counted");
+
+const hasApprovals = (run) =>
+  run.approved || run.decisions.some((each) => each.action === "approve" && each.outcome === "counted");
+
+function whoMay(run) {
+  if (!run.actions || run.approved) return null;
+  const { barred, approvers, awaits_approval: isAwaited } = run.actions;
+  if (!isAwaited) return muted("Nothing needs approval just now.");
+  if (barred.approve) return notice("plain", `This is not yours to approve. ${barred.approve}`);
+  if (approvers === null) return notice("warn", "DataHub cannot say just now who may approve. Any answer is checked.");
+  return muted(`Who may approve: ${approvers}.`);
+}
+
+function standingOf(run) {
+  if (run.ended) return muted("The run has ended.");
+  if (!run.digest) return muted("There is no plan to answer yet.");
+  return [
+    el("p", {}, "Plan ", el("code", { title: run.digest }, run.digest.slice(0, 12)), run.approved && " is approved."),
+    run.still_needed.length > 0 && muted(`Still needed: ${run.still_needed.join("; ")}.`),
+    whoMay(run),
+    muted("An answer holds for this plan only. The run expires ", when(run.expires_at), "."),
+  ];
 }
 
 export function decisionPanel(runId, refresh) {
-  let shown, acknowledged, queued, sending = false;
-  const standing = el("div");
-  const changed = el("div", { role: "alert" });
-  const outcome = el("div", { role: "status", tabindex: -1 });
+  let shown, acknowledged;
+  const [standing, changed] = [el("div"), el("div", { role: "alert" })];
+  const counted = el("div", { "aria-live": "polite" });
+  const outcome = outcomeLine(runId, "decision", refresh);
   const comment = el("textarea", { id: "comment", rows: 3, maxlength: 2000 });
-  const approve = el("button", { type: "button", class: "primary", click: () => send("approve") }, "Approve");
-  const reject = el("button", { type: "button", class: "danger", click: () => send("reject") }, "Reject");
-  const form = el("div", {}, changed, field("Comment", comment), el("div", { class: "actions" }, approve, reject));
+  const clearComment = keepDraft(`${runId} comment`, comment);
+  const buttons = {
+    approve: el("button", { type: "button", class: "primary", click: () => send("approve") }, "Approve"),
+    reject: el("button", { type: "button", class: "danger", click: () => send("reject") }, "Reject"),
+  };
+  const form = el("div", {}, field("Comment", comment), el("div", { class: "actions" }, Object.values(buttons)), changed);
 
   async function send(action) {
-    if (sending) return;
+    if (buttons[action].ariaDisabled === "true") return;
+    const body = { plan_digest: acknowledged, comment: comment.value };
     if (action === "reject" && !comment.value.trim()) {
-      put(outcome, notice("warn", "Rejecting ends the run. Say why in the comment."));
+      outcome.warn("Rejecting ends the run. Say why in the comment.");
       return comment.focus();
     }
-    sending = true;
-    put(outcome, muted("Sending…"));
-    const earlier = new Set(shown.decisions.map((each) => each.at));
-    try {
-      const verdict = await decide(runId, action, acknowledged, comment.value);
-      queued = verdict ? null : { action, earlier };
-      put(outcome, outcomeOf(action, verdict));
-      if (!verdict?.refusal) comment.value = "";
-    } catch (error) {
-      put(outcome, notice("bad", error.message));
-    }
-    sending = false;
-    outcome.focus();
-    refresh();
+    if (action === "reject" && hasApprovals(shown) && !(await confirmed("Reject the plan", OVERRULES))) return;
+    if (await outcome.send(action, `${runPath(runId)}/${action}`, () => body)) clearComment();
+  }
+
+  function acknowledge() {
+    acknowledged = shown.digest;
+    guard();
+    comment.focus();
   }
 
   // A plan that changes under the reader's eyes must not inherit the click meant for the old one.
+  // A button that is off keeps its turn in the tab order, so that no key press reaches its neighbour.
   function guard() {
     const isNew = Boolean(shown.digest) && acknowledged !== shown.digest;
-    approve.disabled = reject.disabled = isNew;
-    const accept = () => {
-      acknowledged = shown.digest;
-      guard();
-      comment.focus();
-    };
+    const needsMine = !shown.approved && !myApprovalCounts(shown) && shown.actions?.awaits_approval !== false;
+    buttons.approve.ariaDisabled = isNew || !needsMine;
+    buttons.reject.ariaDisabled = isNew;
     if (!isNew) put(changed);
     else if (!changed.firstChild) {
-      put(changed, notice("warn", "The plan changed while this page was open. ", el("button", { type: "button", click: accept }, "I have read the new plan")));
+      put(changed, notice("warn", "The plan changed while this page was open. ",
+        el("button", { type: "button", click: acknowledge }, "I have read the new plan")));
     }
   }
 
   function update(run) {
+    const barred = run.actions?.barred ?? {};
     shown = run;
     acknowledged ??= run.digest;
     guard();
-    form.hidden = run.ended || !run.digest;
-    approve.hidden = run.approved;
-    put(standing,
-      run.digest ? el("p", {}, "Plan ", el("code", { title: run.digest }, run.digest.slice(0, 12)), run.approved && " is approved.") : !run.ended && muted("There is no plan to answer yet."),
-      run.ended ? muted("The run has ended.") : [
-        run.still_needed.length > 0 && muted(`Still needed: ${run.still_needed.join("; ")}.`),
-        muted("An answer holds for this plan only. The run expires ", when(run.expires_at), "."),
-      ]);
-    const verdict = queued && run.decisions.find((each) => each.mine && each.action === queued.action && !queued.earlier.has(each.at));
-    if (verdict) {
-      put(outcome, outcomeOf(queued.action, verdict));
-      queued = null;
+    form.hidden = run.ended || !run.digest || Boolean(barred.approve && barred.reject);
+    for (const [action, button] of Object.entries(buttons)) button.classList.toggle("withheld", action in barred);
+    put(standing, standingOf(run));
+    if (myApprovalCounts(run) !== counted.hasChildNodes()) {
+      put(counted, myApprovalCounts(run) && notice("good", "Your approval counted."));
     }
+    outcome.update(run);
   }
 
-  return { element: card("Your decision", null, standing, form, outcome), update };
+  return { element: card("Your decision", null, form, outcome.element, counted, standing), update };
 }

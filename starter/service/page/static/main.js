@@ -1,6 +1,6 @@
 // Shows the view that the address names.
 
-import { openSession, signOut } from "./api.js";
+import { openSession, signInPath, signOut } from "./api.js";
 import { el, put } from "./dom.js";
 import { notice } from "./parts.js";
 
@@ -9,8 +9,17 @@ const path = location.pathname;
 
 const fail = (error) => put(main, notice("bad", error.message), el("p", {}, el("a", { href: "/" }, "All runs")));
 
+function warnWhileSignedOut() {
+  const link = el("a", { href: signInPath(), target: "_blank" }, "Sign in again in a new tab");
+  const warning = el("p", { class: "notice warn signed-out", role: "alert", hidden: true },
+    "You are signed out. ", link, ", and go on here. What you have typed is kept.");
+  main.before(warning);
+  document.addEventListener("session", ({ detail }) => (warning.hidden = !detail.isSignedOut));
+}
+
 async function show() {
   const session = await openSession();
+  warnWhileSignedOut();
   const leave = document.getElementById("sign-out");
   document.getElementById("user").textContent = session.name;
   leave.hidden = session.via !== "browser";

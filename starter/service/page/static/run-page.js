@@ -1,5 +1,6 @@
 // One run, kept current by its stream of events.
 
+import { actionsPanel } from "./actions.js";
 import { follow, get } from "./api.js";
 import { auditCard, decisionsCard } from "./history.js";
 import { choicesPanel } from "./choices.js";
@@ -26,6 +27,7 @@ export async function showRun(main, runId) {
   const side = [decisionPanel(runId, refresh), region((run) => run.decisions, decisionsCard), region((run) => run.links, linksCard)];
   const body = [
     region((run) => run.rows, overviewCard),
+    actionsPanel(runId, refresh),
     choicesPanel(runId, refresh),
     region((run) => run.findings, findingsCard),
     region((run) => run.lineage, lineageCard),
