@@ -37,7 +37,7 @@ def runs(
 
 def show(
     run_id: RunArgument,
-    diff: Annotated[bool, typer.Option("--diff", help="Print the planned edits instead.")] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Print the edits instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show where a run stands and what it waits for."""

@@ -13,6 +13,7 @@ from tidegate.core.wording import clipped, count, in_utc, listed
 from tidegate.drift.rules import choices_of
 from tidegate.reports import sections
 from tidegate.reports.choices import chosen_sentence
+from tidegate.reports.branches import branch_warning
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.sections import pull_request_state
 from tidegate.runs.decisions.model import Decision, DecisionLink, RecordedAnswer
@@ -143,12 +144,16 @@ def _of_the_plan(run: Run, plan: Plan) -> Iterator[ValidationCheck]:
 
 def _of_merges(run: Run, merged: Merged) -> Iterator[ValidationCheck]:
     phases = presenter_of(run).phases_by_pull_request()
+    warnings = {repo.label: branch_warning(repo) for repo, _ in run.pull_requests}
     for number, analysis in merged:
         pull = f"{number} ({phases[number]})" if number in phases else number
         files = analysis.report.patched
         proved = sum(file.assurance == "proved" for file in files)
         detail = f"{count(len(files), 'file')} edited, {proved:,} with a proof."
-        yield ValidationCheck(name=f"edits in {pull}", outcome="passed", detail=detail)
+        check = ValidationCheck(name=f"edits in {pull}", outcome="passed", detail=detail)
+        if warning := warnings.get(number):
+            check = check.replace(outcome="inconclusive", detail=f"As offered: {detail} {warning}")
+        yield check
         if verification := analysis.verification:
             yield ValidationCheck(
                 name=f"verify in {pull}",

@@ -206,7 +206,8 @@ def pull_request_state(repo: RepoChange) -> str:
     if repo.remark:
         return repo.remark
     if repo.landed:
-        return f"merged {repo.landed}" + (f" by {pull.merged_by}" if pull.merged_by else "")
+        landed = "edited" if repo.may_differ else repo.landed
+        return f"merged {landed}" + (f" by {pull.merged_by}" if pull.merged_by else "")
     if repo.is_open and repo.taken_over:
         return "open; a person has committed to it"
     return pull.state

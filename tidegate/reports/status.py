@@ -6,6 +6,7 @@ from typing import Any
 from tidegate.core.prose import Code, Line, Link, Prose, paragraph
 from tidegate.core.wording import count, listed
 from tidegate.reports import sections
+from tidegate.reports.branches import branch_warning
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.summary import summary_of
 from tidegate.runs.approval_baseline import why_asking_again
@@ -72,6 +73,7 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
                 **pull.model_dump(),
                 "landed": each.landed,
                 "taken_over": each.taken_over,
+                "warning": branch_warning(each),
             }
             for each, pull in run.pull_requests
         ],
