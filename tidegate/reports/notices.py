@@ -18,6 +18,10 @@ from tidegate.runs.plan import Plan
 from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.state import Ending, Run, RunHeader
 
+_TAKEN_OVER = (
+    "A person has committed to this branch. This text describes only tidegate's own edits, and no "
+    "proof or check below covers that person's changes. Read the pull request's diff."
+)
 _WHAT_TO_DO = "What to do"
 _CONSEQUENCES = "What happens if you merge, close or commit"
 
@@ -49,9 +53,11 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
         "Committing to this branch: tidegate stops updating it. Until then it redoes "
         "the edits when the base branch changes under them.",
     ]
+    is_taken_over = any(e.taken_over for e in run.proposals if e.repository == repository)
     is_guess = bool(guesses_among(run.changes))
     body = (
         *here.prose(presenter.subject()),
+        *((paragraph(_TAKEN_OVER),) if is_taken_over else ()),
         *edits_prose(text.aim, offered, repository),
         *assurance_prose(offered, [*map(here.text, doubts)], is_guess=is_guess),
         Heading(_WHAT_TO_DO),

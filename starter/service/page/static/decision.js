@@ -5,7 +5,7 @@ import { confirmed } from "./confirm.js";
 import { el, put } from "./dom.js";
 import { keepDraft } from "./memory.js";
 import { outcomeLine } from "./outcome.js";
-import { card, field, muted, notice, when } from "./parts.js";
+import { card, field, muted, notice, region, when } from "./parts.js";
 
 const OVERRULES = "This plan has been approved. Rejecting it ends the run and closes its open pull requests.";
 
@@ -39,6 +39,8 @@ export function decisionPanel(runId, refresh) {
   let shown, acknowledged;
   const [standing, changed] = [el("div"), el("div", { role: "alert" })];
   const counted = el("div", { "aria-live": "polite" });
+  const warnings = region((run) => run.branch_warnings, (all) => el("div", {}, all.map((one) => notice("warn", one))));
+  warnings.element.setAttribute("role", "alert");
   const outcome = outcomeLine(runId, "decision", refresh);
   const comment = el("textarea", { id: "comment", rows: 3, maxlength: 2000 });
   const clearComment = keepDraft(`${runId} comment`, comment);
@@ -90,8 +92,9 @@ export function decisionPanel(runId, refresh) {
     if (myApprovalCounts(run) !== counted.hasChildNodes()) {
       put(counted, myApprovalCounts(run) && notice("good", "Your approval counted."));
     }
+    warnings.update(run);
     outcome.update(run);
   }
 
-  return { element: card("Your decision", null, form, outcome.element, counted, standing), update };
+  return { element: card("Your decision", null, form, warnings.element, outcome.element, counted, standing), update };
 }

@@ -43,12 +43,9 @@ const branchView = ({ heading, url, commits, notes }) =>
       el("li", {}, el("code", {}, id.slice(0, 8)), " ", el("strong", {}, author), ": ", subject))),
     notes.map((note) => notice("warn", note)));
 
-export function diffCard(files, branches = []) {
+export function diffCard({ files, branches }) {
   const isOpen = (file) => !file.is_generated && files.indexOf(file) < OPEN_AT_FIRST;
   const total = el("span", { class: "muted" }, count(files.length, "file"));
   return files.length + branches.length > 0
     && card("Edits", total, branches.map(branchView), paged(files, (file) => fileView(file, isOpen(file))));
 }
-
-export const branchWarnings = (warnings) =>
-  el("div", { role: "alert" }, warnings.map((warning) => notice("warn", warning)));

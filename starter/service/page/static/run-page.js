@@ -32,7 +32,7 @@ export async function showRun(main, runId) {
     region((run) => run.findings, findingsCard),
     region((run) => run.lineage, lineageCard),
     region((run) => run.assessment, riskCard),
-    region((run) => run.files, diffCard),
+    region(only("files", "branches"), diffCard),
     region((run) => run.checks, checksCard),
     region((run) => run.obligations, obligationsCard),
     region((run) => run.receipts, receiptsCard),
