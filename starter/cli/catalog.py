@@ -43,6 +43,7 @@ def impact(dataset: DatasetArgument, columns: Columns = None, as_json: AsJson = 
     from starter.cli.views.impact import ImpactView
     from tidegate.catalog.schemas import history_of, known_column
     from tidegate.clients.datahub.reader import urn_in
+    from tidegate.clients.datahub.users import read_people
 
     async def read(catalog: "DataHubReader") -> ImpactView:
         found, names = await catalog.resolve(dataset), columns or []
@@ -52,7 +53,9 @@ def impact(dataset: DatasetArgument, columns: Columns = None, as_json: AsJson = 
         upstream = await catalog.upstream(found)
         # A sibling can feed another, but the one that was asked about is not its own consumer.
         asked = urn_in(dataset.strip())
-        return ImpactView(found, downstream.without(asked), upstream.without(asked))
+        owners = (o for each in (*downstream.consumers, *upstream.consumers) for o in each.owners)
+        people = await read_people(catalog.client, (*found.owners, *owners))
+        return ImpactView(found, downstream.without(asked), upstream.without(asked), people)
 
     report = with_catalog(load_settings(), read)
     if as_json:

@@ -35,8 +35,14 @@ async def read_exposure(client: DataHubClient, settings: Settings, dataset: Data
         first, *others = sorted(
             [each.urn, *(consumers.keys() & each.siblings)], key=warehouse_first
         )
+        group = [consumers[urn] for urn in (first, *others)]
         systems[first] = ExposedAsset(
-            urn=first, name=consumers[first].name, siblings=tuple(others), owners=each.owners
+            urn=first,
+            name=consumers[first].name,
+            siblings=tuple(others),
+            owners=each.owners,
+            route=min((sibling.route for sibling in group), key=len),
+            direct=any(sibling.direct for sibling in group),
         )
     assets = await _with_playbooks(client, settings.incidents, list(systems.values()))
     return Exposure(assets=assets, gaps=impact.gaps)

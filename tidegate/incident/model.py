@@ -50,6 +50,9 @@ class ExposedAsset(Value):
     owners: tuple[str, ...] = ()
     playbooks: tuple[Playbook, ...] = ()
     """More than one only where its siblings disagree."""
+    route: tuple[str, ...] = ()
+    """A shortest one from the dataset, as in `Consumer`."""
+    direct: bool = False
 
     @property
     def urns(self) -> tuple[str, ...]:

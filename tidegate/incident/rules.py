@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Dataset
+from tidegate.catalog.naming import prominence
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.urns import entity_type, parse_dataset, parse_field, platform_of, user_urn
 from tidegate.core.wording import count, listed
@@ -103,10 +104,10 @@ def impact_of(dataset: str, exposure: Exposure) -> Impact:
     """The exposed systems as a plan's consumers, whose owners may then approve it."""
     consumers = (
         Consumer(
-            **asset.model_dump(exclude={"playbooks"}),
+            **asset.model_dump(exclude={"playbooks", "route"}),
             entity_type=entity_type(asset.urn),
             platform=platform_of(asset.urn),
-            route=(dataset, asset.urn),
+            route=asset.route or (dataset, asset.urn),
             precision="dataset",
         )
         for asset in exposure.assets
@@ -126,7 +127,9 @@ def plan_steps(
     skipped = [step.key for step in steps if step.receipt and step.receipt.status == "skipped"]
     unlisted = set(skipped[MOST_LISTED:]) - {step.key for step in steps if step.due}
     gone = (earlier[key] for key in sorted(earlier.keys() - {step.key for step in steps}))
-    assets = sorted(exposure.assets, key=lambda asset: not asset.playbooks)[:MOST_LISTED]
+    assets = sorted(exposure.assets, key=lambda e: (not e.playbooks, prominence(e.urn)))[
+        :MOST_LISTED
+    ]
     return IncidentState(
         alarm=report,
         steps=tuple(step for step in steps if step.key not in unlisted),
@@ -187,8 +190,12 @@ def conclude(run: IncidentRun) -> Ending:
     clean = not issues and statuses.total() == statuses["succeeded"]
     outcome = "None has a playbook, so there was nothing to send."
     if statuses.total():
-        tally = [f"{n:,} {status}" for status, n in sorted(statuses.items()) if n]
-        outcome = f"Controls: {listed(tally)}."
+        tally = [
+            f"{n:,} {status.replace('outcome_', 'with outcome ')}"
+            for status, n in sorted(statuses.items())
+            if n
+        ]
+        outcome = f"Undo requests: {listed(tally)}."
     return Ending(
         state=State.COMPLETED if clean else State.COMPLETED_WITH_ISSUES,
         reason=" ".join([f"{count(run.plan.consumers, 'asset')} exposed.", outcome, *issues]),

@@ -1,7 +1,7 @@
 """The answer of `tidegate impact`, as trees for people and as JSON for programs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
@@ -9,6 +9,7 @@ from rich.text import Text
 from starter.cli.output import console, printable
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Dataset
+from tidegate.catalog.naming import asset_kind, leads, prominence, type_name
 from tidegate.core.urns import short_name
 
 _PRECISION_STYLES = {"column": "bold red", "endpoint": "yellow", "dataset": "dim"}
@@ -27,6 +28,8 @@ class ImpactView:
     dataset: Dataset
     downstream: Impact
     upstream: Impact
+    people: Mapping[str, str]
+    """The owners' display names, by URN."""
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -40,6 +43,7 @@ class ImpactView:
             "upstreams": self.upstream.consumers,
             "upstreams_complete": self.upstream.complete,
             "upstream_gaps": self.upstream.gaps,
+            "people": self.people,
         }
 
     def show(self) -> None:
@@ -49,9 +53,10 @@ class ImpactView:
         dataset, downstream = self.dataset, self.downstream
         yield _text(dataset.table, "bold") + _text(f"  {dataset.platform}", "dim")
         yield from (_text(urn, "dim") for urn in dataset.urns)
-        yield _text(f"Owners: {_names(dataset.owners) or 'none'}")
-        yield from _section("Upstream", self.upstream, precision=False)
-        yield from _section("Downstream", downstream, precision=True)
+        yield _text(f"Owners: {_names(dataset.owners, self.people) or 'none'}")
+        yield from _leading(downstream, self.people)
+        yield from _section("Upstream", self.upstream, self.people, precision=False)
+        yield from _section("Downstream", downstream, self.people, precision=True)
         if downstream.columns and downstream.consumers:
             yield Text()
             yield _text(f"Precision for {', '.join(downstream.columns)}", "bold")
@@ -64,8 +69,19 @@ class ImpactView:
             yield from (_text("  ") + _label(consumer) for consumer in downstream.unowned)
 
 
-def _section(title: str, impact: Impact, *, precision: bool) -> Iterator[Text]:
-    kinds = Counter(consumer.entity_type for consumer in impact.consumers)
+def _leading(impact: Impact, people: Mapping[str, str]) -> Iterator[Text]:
+    """The dashboards and ML models, which the tree has only at its far ends."""
+    if found := [each for each in impact.consumers if leads(each.urn)]:
+        yield Text()
+        yield _text(f"Dashboards and ML models downstream: {len(found)}", "bold")
+    for each in sorted(found, key=lambda each: (prominence(each.urn), each.name.casefold())):
+        yield _text("  ") + _label(each) + _owners(each, people)
+
+
+def _section(
+    title: str, impact: Impact, people: Mapping[str, str], *, precision: bool
+) -> Iterator[Text]:
+    kinds = Counter(type_name(consumer.urn) for consumer in impact.consumers)
     counts = [f"{count} {kind}{'s' * (count > 1)}" for kind, count in kinds.most_common()]
     nothing = "none in DataHub" if impact.complete else "unknown"
     yield Text()
@@ -77,9 +93,9 @@ def _section(title: str, impact: Impact, *, precision: bool) -> Iterator[Text]:
             line += _text(
                 f"  [{consumer.precision}{columns}]", _PRECISION_STYLES[consumer.precision]
             )
-        yield line + _text(f"  {_names(consumer.owners) or 'no owner'}", "cyan")
+        yield line + _owners(consumer, people)
     if impact.removed:
-        yield _text(f"Soft-deleted, so not shown: {_names(impact.removed)}", "dim")
+        yield _text(f"Soft-deleted, so not shown: {_names(impact.removed, {})}", "dim")
     for gap in impact.gaps:
         yield _text(f"This walk is partial; there may be more. {gap}", "yellow")
 
@@ -106,13 +122,17 @@ def _tree(consumers: Sequence[Consumer]) -> Iterator[tuple[str, Consumer]]:
 
 
 def _label(consumer: Consumer) -> Text:
-    kind = f"{consumer.platform} {consumer.entity_type}".strip()
+    kind = asset_kind(consumer.urn)
     ghost = ", named by lineage but not in DataHub" if consumer.ghost else ""
     return _text(consumer.name) + _text(f"  ({kind}{ghost})", "dim")
 
 
-def _names(urns: Sequence[str]) -> str:
-    return ", ".join(map(short_name, urns))
+def _owners(consumer: Consumer, people: Mapping[str, str]) -> Text:
+    return _text(f"  {_names(consumer.owners, people) or 'no owner'}", "cyan")
+
+
+def _names(urns: Sequence[str], names: Mapping[str, str]) -> str:
+    return ", ".join(names.get(urn) or short_name(urn) for urn in urns)
 
 
 def _text(content: str, style: str = "") -> Text:

@@ -5,15 +5,16 @@ import json
 
 from starter.cli.output import print_json, say
 from tidegate.catalog.model import Dataset, may_write
+from tidegate.catalog.naming import asset_label
 from tidegate.clients.datahub import open_reader
 from tidegate.config import Settings, load_settings
-from tidegate.core.urns import short_name
 from tidegate.core.wording import count
 from tidegate.incident.datahub import read_earlier, read_exposure
 from tidegate.incident.model import ControlStep, Exposure, IncidentReport, IncidentState
 from tidegate.incident.playbooks import plan_controls
 from tidegate.incident.receipts import preview, request_body
 from tidegate.incident.rules import incident_key, plan_steps
+from tidegate.reports.undo import request_words
 
 
 def preview_incident(dataset_name: str, report: IncidentReport, *, as_json: bool) -> None:
@@ -38,8 +39,10 @@ def preview_incident(dataset_name: str, report: IncidentReport, *, as_json: bool
         return
     say(f"{dataset.table}: {count(len(exposure.assets), 'asset')} exposed.", style="bold")
     for step in response.steps:
-        _print(response.alarm, step)
-    if others := [each.name for each in response.exposed if not each.has_playbook]:
+        _print(response, step)
+    if others := [
+        asset_label(each.urn, each.name) for each in response.exposed if not each.has_playbook
+    ]:
         say(f"\nNo playbook: {', '.join(others)}")
     for warning in filter(None, (*exposure.gaps, obstacle)):
         say(f"\n{warning}", style="yellow")
@@ -75,9 +78,9 @@ def _why_not(step: ControlStep) -> str:
     return step.control.objection or f"It was sent before, and is {step.receipt.status}."
 
 
-def _print(report: IncidentReport, step: ControlStep) -> None:
-    control = step.control
-    say(f"\n{short_name(control.target_urn)} {control.business_action}", style="bold")
+def _print(response: IncidentState, step: ControlStep) -> None:
+    report, control = response.alarm, step.control
+    say(f"\n{request_words(response, control)}", style="bold")
     if not step.due:
         say(f"  Not sent. {_why_not(step)}", style="yellow")
         return

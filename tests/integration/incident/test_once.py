@@ -111,7 +111,8 @@ def test_an_approver_sees_the_target_and_not_its_editable_title():
         planned(Exposure(assets=(asset(JOB, url).replace(name=title),)), [grant])
         for title in ("orders", "harmless")
     )
-    assert dict(IncidentPresenter(retitled).rows())["To send"] == [f"buying.orders BUY: POST {url}"]
+    to_send = dict(IncidentPresenter(retitled).rows())["To send"]
+    assert to_send == [f"Undo BUY in buying.orders (Airflow job): POST {url}"]
     assert retitled.response.terms == first.response.terms
 
 

@@ -32,11 +32,11 @@ def shop():
 def test_the_tree_shows_both_directions_precision_and_owners(shop):
     result = impact(shop, "buyers", "--column", "EMAIL")
     assert result.code == 0
-    assert "Upstream: 1 dataset\n└─ shop.raw.people  (postgres dataset)" in result.stdout
+    assert "Upstream: 1 dataset\n└─ shop.raw.people  (PostgreSQL dataset)" in result.stdout
     assert (
-        "├─ [red]\\x1b[2J\\nx  (looker chart)  [dataset]  no owner\n"
-        "└─ shop.main.mail  (postgres dataset)  [column: to]  analyst\n"
-        "   └─ sent  (looker chart)  [dataset]  no owner\n"
+        "├─ [red]\\x1b[2J\\nx  (Looker chart)  [dataset]  no owner\n"
+        "└─ shop.main.mail  (PostgreSQL dataset)  [column: to]  analyst\n"
+        "   └─ sent  (Looker chart)  [dataset]  no owner\n"
     ) in result.stdout
     assert "Without an owner: 2" in result.stdout
 

@@ -3,11 +3,12 @@
 from typing import Any
 
 from tidegate.catalog.impact.model import ValidationCheck
+from tidegate.catalog.naming import asset_kind, asset_label
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import in_utc
-from tidegate.incident.model import Control, ControlStep, IncidentRun, Receipt
-from tidegate.reports import sections
+from tidegate.incident.model import ControlStep, IncidentRun, Receipt
+from tidegate.reports import sections, undo
 from tidegate.reports.kinds.presenter import Rows, RunPresenter
 from tidegate.runs.plan import Plan
 
@@ -18,27 +19,33 @@ class IncidentPresenter(RunPresenter[IncidentRun]):
     """Words an incident run."""
 
     def heading(self) -> str:
-        return f"Incident {self.run.response.alarm.incident_id} on {self.run.dataset.table}"
+        return f"Incident {self.run.response.alarm.incident_id} on {self.run.dataset.table}: undo its effects"
 
     def subject(self) -> Prose:
         state, dataset = self.run.response, self.run.dataset
         table = sections.asset(self.run, dataset.urn, dataset.table)
         incident = Code(state.alarm.incident_id)
-        lines = [self._receipt_line(receipt) for receipt in state.receipts]
+        lines = [self._receipt_line(receipt) for receipt in undo.worst_first(state)]
+        due = [(self._intent(step),) for step in state.steps if step.due]
         return (
             Heading("What happened"),
             paragraph("The critical incident ", incident, " on ", table, f"{self._window()}."),
+            paragraph(undo.PURPOSE),
+            *sections.section("To send", due),
             *sections.section("Receipts", lines, most=len(lines)),
         )
 
     def rows(self) -> Rows:
         state = self.run.response
-        others = [each.name for each in state.exposed if not each.has_playbook]
+        others = [
+            asset_label(each.urn, each.name) for each in state.exposed if not each.has_playbook
+        ]
         more = ["and more: --json lists them"] if len(others) > _EXPOSED_SHOWN else []
         return [
             ("Incident", [state.alarm.incident_id + self._window()]),
+            ("Purpose", [undo.PURPOSE]),
             ("To send", [self._intent(step) for step in state.steps if step.due]),
-            ("Receipts", [f"{_name(each)}: {_outcome(each)}" for each in state.receipts]),
+            ("Receipts", [self._receipt_text(each) for each in undo.worst_first(state)]),
             ("No playbook", [*others[:_EXPOSED_SHOWN], *more]),
         ]
 
@@ -57,9 +64,9 @@ class IncidentPresenter(RunPresenter[IncidentRun]):
         outcomes = {"succeeded": "passed", "failed": "failed"}
         return tuple(
             ValidationCheck(
-                name=_name(each),
+                name=undo.request_words(self.run.response, each),
                 outcome=outcomes.get(each.status, "inconclusive"),
-                detail=_outcome(each),
+                detail=undo.outcome_words(each),
             )
             for each in self.run.response.receipts
         )
@@ -78,19 +85,16 @@ class IncidentPresenter(RunPresenter[IncidentRun]):
     def _intent(self, step: ControlStep) -> str:
         control = step.control
         held = ", once approved" if self.run.is_held(control) else ""
-        return f"{_name(control)}: POST {control.endpoint}{held}"
+        return f"{undo.request_words(self.run.response, control)}: POST {control.endpoint}{held}"
+
+    def _receipt_text(self, receipt: Receipt) -> str:
+        return f"{undo.request_words(self.run.response, receipt)}: {undo.outcome_words(receipt)}"
 
     def _receipt_line(self, receipt: Receipt) -> Line:
-        target = sections.asset(self.run, receipt.target_urn, short_name(receipt.target_urn))
+        urn = receipt.target_urn
+        target = sections.asset(
+            self.run, urn, undo.target_name(self.run.response, urn) or short_name(urn)
+        )
         proof: Line = (" Receipt ", Code(receipt.receipt_id), ".") if receipt.receipt_id else ()
-        said = f": {receipt.status}. {receipt.reason}"
-        return (target, " ", Code(receipt.business_action), said, *proof)
-
-
-def _name(of: Control | Receipt) -> str:
-    return f"{short_name(of.target_urn)} {of.business_action}".strip()
-
-
-def _outcome(receipt: Receipt) -> str:
-    proof = f" Receipt {receipt.receipt_id}." if receipt.receipt_id else ""
-    return f"{receipt.status}. {receipt.reason}{proof}"
+        said = f" ({asset_kind(urn)}): {undo.OUTCOMES[receipt.status]}. {receipt.reason}"
+        return ("Undo ", Code(receipt.business_action), " in ", target, said, *proof)

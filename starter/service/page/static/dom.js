@@ -14,9 +14,6 @@ const present = (children) => children.flat(Infinity).filter(Boolean);
 export const el = (tag, attributes = {}, ...children) =>
   fill(document.createElement(tag), attributes, children);
 
-export const svg = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
 export const put = (parent, ...children) => parent.replaceChildren(...present(children));
 
 /** A link to another system. Anything but an http(s) address stays plain text. */

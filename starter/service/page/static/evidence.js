@@ -42,6 +42,4 @@ export const obligationsCard = (obligations) =>
     line(status, `${obligation.name} still works when ${obligation.field} changes`, obligation.why,
       result && `${result.test}, at ${result.revision.slice(0, 8)}${whereOf(result)}. ${result.detail}`));
 
-export const receiptsCard = (receipts) =>
-  listCard("Receipts", receipts, `${share(receipts, (each) => each.status === "succeeded")} succeeded`, (each) =>
-    line(each.status, `${each.target} ${each.business_action}`, each.reason, each.receipt_id && ["Receipt ", el("code", {}, each.receipt_id)]));
+export { receiptsCard } from "./receipts.js";

@@ -1,83 +1,70 @@
-// Routes drawn as a tree, from the dataset on the left to its consumers on the right.
+// Routes drawn as a tree that fits its frame: left to right where there is room, else indented.
 
-import { el, svg } from "./dom.js";
+import { el } from "./dom.js";
 import { toneOf } from "./parts.js";
 
-const [WIDTH, HEIGHT, COLUMN, ROW, MARGIN, TAIL, LETTERS] = [196, 42, 244, 50, 12, 64, 24];
+const [NARROWEST_COLUMN, WIDEST_COLUMN, NARROWEST_BOX, WIDEST_INDENT] = [124, 260, 170, 24];
 
-/** A long name loses its database and schema before any of its own letters. */
-function clip(name) {
-  const parts = name.split(".");
-  while (parts.length > 1 && parts.join(".").length > LETTERS) parts.shift();
-  const rest = parts.join(".");
-  return rest.length > LETTERS ? `${rest.slice(0, LETTERS - 1)}…` : rest;
-}
+/** A table's name loses its database and schema, which the tooltip and the details keep. */
+const brief = (name, isTable) => (isTable && !name.includes(" ") ? name.split(".").at(-1) : name);
 
-/** How many assets that are not drawn lie behind each one that is. */
-function countUndrawn(lineage, nodes) {
-  const counts = new Map(nodes.map((node) => [node.urn, 0]));
-  for (const { urn, route } of lineage.assets) {
-    const nearest = route.findLast((step) => counts.has(step));
-    if (nearest !== urn) counts.set(nearest, counts.get(nearest) + 1);
-  }
-  return counts;
-}
-
-/** Each asset once, under the first route that reaches it, and level with its first child. */
-function layOut(lineage, assets) {
-  const root = { urn: lineage.root, children: [] };
-  const nodes = new Map([[root.urn, root]]);
+/** Each asset once, under the first route that reaches it. A burst has several roots. */
+function treeOf(assets) {
+  const top = { depth: -1, children: [] };
+  const nodes = new Map();
   for (const { route } of assets) {
-    let parent = root;
-    for (const urn of route.slice(1)) {
+    let parent = top;
+    for (const urn of route) {
       if (!nodes.has(urn)) {
-        nodes.set(urn, { urn, parent, children: [] });
+        nodes.set(urn, { urn, parent, depth: parent.depth + 1, children: [], undrawn: 0 });
         parent.children.push(nodes.get(urn));
       }
       parent = nodes.get(urn);
     }
   }
-  let rows = 0;
-  (function place(node, depth) {
-    Object.assign(node, { x: MARGIN + depth * COLUMN, y: MARGIN + rows * ROW });
-    if (!node.children.length) rows += 1;
-    node.children.forEach((child) => place(child, depth + 1));
-  })(root, 0);
-  return [...nodes.values()];
+  return { roots: top.children, nodes };
 }
 
-function edge({ parent, x, y }, precision) {
-  const [bend, from, to] = [x - (COLUMN - WIDTH) / 2 - 10, parent.y + HEIGHT / 2, y + HEIGHT / 2];
-  // Siblings share a trunk, so only the last stretch can show one route's precision.
-  return svg("g", { class: "edge" },
-    svg("path", { class: "trunk", d: `M${parent.x + WIDTH} ${from}H${bend}V${to}` }),
-    svg("path", { class: precision, d: `M${bend} ${to}H${x}` }));
+function countUndrawn(assets, nodes) {
+  for (const { urn, route } of assets) {
+    const nearest = nodes.get(route.findLast((step) => nodes.has(step)));
+    if (nearest && !nodes.has(urn)) nearest.undrawn += 1;
+  }
+}
+
+function fit(map, width, levels) {
+  map.classList.toggle("indented", width / levels < NARROWEST_COLUMN);
+  map.style.setProperty("--column", `${Math.min(WIDEST_COLUMN, Math.floor(width / levels))}px`);
+  map.style.setProperty("--indent", `${Math.max(0, Math.min(WIDEST_INDENT, (width - NARROWEST_BOX) / levels))}px`);
 }
 
 export function lineageMap(lineage, assets, onPick) {
   const known = new Map(lineage.assets.map((asset) => [asset.urn, asset]));
-  const nodes = layOut(lineage, assets);
-  const undrawn = countUndrawn(lineage, nodes);
+  const { roots, nodes } = treeOf(assets);
+  countUndrawn(lineage.assets, nodes);
 
   function pick(node) {
     nodes.forEach((each) => each.box.classList.remove("on-route"));
-    for (let step = node; step; step = step.parent) step.box.classList.add("on-route");
+    for (let step = node; step.box; step = step.parent) step.box.classList.add("on-route");
     onPick(known.get(node.urn));
   }
 
-  for (const node of nodes) {
-    const asset = node.parent && known.get(node.urn);
+  function branch(node) {
+    const asset = node.depth > 0 && known.get(node.urn);
     const name = lineage.names[node.urn];
-    const says = asset ? `${asset.verdict} · ${asset.precision} level` : node.parent ? "on the route" : "this dataset";
-    node.edge = node.parent && edge(node, asset?.precision);
-    node.box = svg("g", { class: `node ${asset ? toneOf(asset.verdict) : node.parent ? "plain" : "root"}`, transform: `translate(${node.x} ${node.y})`, click: asset ? () => pick(node) : null },
-      svg("title", {}, asset ? `${name} (${asset.platform})` : name),
-      svg("rect", { width: WIDTH, height: HEIGHT, rx: 7 }),
-      svg("text", { x: 10, y: 18 }, clip(name)),
-      svg("text", { x: 10, y: 33, class: "says" }, says),
-      undrawn.get(node.urn) > 0 && !node.children.length && svg("text", { x: WIDTH + 8, y: 25, class: "says" }, `+${undrawn.get(node.urn)} more`));
+    const classes = ["node", node.depth ? toneOf(asset?.verdict) : "root", asset?.leads && "leads"];
+    const behaviour = asset ? { type: "button", click: () => pick(node) } : {};
+    node.box = el(asset ? "button" : "div", { class: classes.filter(Boolean).join(" "), title: name, ...behaviour },
+      el("strong", {}, brief(name, node.urn.startsWith("urn:li:dataset:"))),
+      el("span", {}, lineage.kinds[node.urn]),
+      asset && el("span", { class: "says" }, asset.verdict),
+      node.undrawn > 0 && el("span", {}, `+${node.undrawn} not drawn`));
+    return el("li", { class: asset ? asset.precision : null },
+      node.box, node.children.length > 0 && el("ul", {}, node.children.map(branch)));
   }
-  const extent = (axis) => Math.max(...nodes.map((node) => node[axis])) + MARGIN;
-  return el("div", { class: "map", tabindex: 0, role: "img", "aria-label": "Lineage map. The List view holds the same assets as text." },
-    svg("svg", { width: extent("x") + WIDTH + TAIL, height: extent("y") + HEIGHT }, nodes.map((node) => node.edge), nodes.map((node) => node.box)));
+
+  const map = el("div", { class: "map", role: "group", "aria-label": "Lineage map" }, el("ul", {}, roots.map(branch)));
+  const levels = 1 + [...nodes.values()].reduce((deepest, node) => Math.max(deepest, node.depth), 0);
+  new ResizeObserver(([{ contentRect }]) => fit(map, contentRect.width, levels)).observe(map);
+  return map;
 }
