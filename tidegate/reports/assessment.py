@@ -10,12 +10,13 @@ from tidegate.catalog.impact.model import (
     Factor,
     RequiredApproval,
 )
+from tidegate.catalog.naming import asset_kind, prominence
 from tidegate.catalog.snapshot import Precedent
 from tidegate.core.prose import Code, Heading, Line, Prose, folded, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, listed
 from tidegate.reports.plain import without_urn
-from tidegate.reports.sections import asset, bullets, section
+from tidegate.reports.sections import Naming, asset, bullets, section
 from tidegate.runs.state import Run
 
 _MOST_LINES = 12
@@ -23,6 +24,7 @@ _MOST_IN_A_LINE = 3
 _LONGEST_TEXT = 400
 _LONGEST_NAME = 250
 MOST_SHOWN = 3
+_VERDICTS = {"breaks": "breaks", "unknown": "cannot tell", "unaffected": "unaffected"}
 _FACTORS = {
     "change": "the kind of change",
     "downstream": "what is downstream",
@@ -37,7 +39,9 @@ _FACTORS = {
 _OUTCOMES = {"changed": "differs", "unknown": "unknown", "same": "still applies"}
 
 
-def assessment_prose(assessment: Assessment, breaks: str = "What it would break") -> Prose:
+def assessment_prose(
+    assessment: Assessment, breaks: str = "What it would break", *, name: Naming = short_name
+) -> Prose:
     """Write what speaks against the change, and fold away the risk, consumers and approvers."""
     risk = assessment.risk
     checks = [
@@ -56,11 +60,10 @@ def assessment_prose(assessment: Assessment, breaks: str = "What it would break"
     readers: Prose = (
         Heading(breaks),
         paragraph(tally(assessment)),
-        # Siblings share a name and a verdict, and so a line.
-        *bullets([*dict.fromkeys(map(_consumer, worst_first(assessment)))], _MOST_LINES),
+        *bullets([_consumer(e) for e in worst_first(assessment) if not e.sibling_of], _MOST_LINES),
         *_section("Code outside DataHub", [_quoted([each]) for each in assessment.uncatalogued]),
     )
-    approvers = [(_brief(who_may_approve(each)),) for each in assessment.seats]
+    approvers = [(_brief(who_may_approve(each, name)),) for each in assessment.seats]
     return (
         *_section("What blocks it", [(_brief(each),) for each in assessment.blocks]),
         *(folded(measured) if has_passed else measured),
@@ -94,12 +97,13 @@ def tally(assessment: Assessment) -> str:
 def worst_first(assessment: Assessment) -> list[ConsumerVerdict]:
     """List the consumers that may be affected, those that break first."""
     worst = ("breaks", "unknown")
-    return [each for verdict in worst for each in assessment.consumers if each.verdict == verdict]
+    consumers = sorted(assessment.consumers, key=lambda each: prominence(each.urn))
+    return [each for verdict in worst for each in consumers if each.verdict == verdict]
 
 
-def who_may_approve(required: RequiredApproval) -> str:
+def who_may_approve(required: RequiredApproval, name: Naming = short_name) -> str:
     """Say who may give a required approval."""
-    names = ", ".join(map(short_name, required.owners))
+    names = ", ".join(map(name, required.owners))
     return f"one of {names}" if len(required.owners) > 1 else names or "a configured approver"
 
 
@@ -158,7 +162,11 @@ def _cited(evidence: Sequence[str]) -> Line:
 
 def _consumer(consumer: ConsumerVerdict) -> Line:
     name = Code(clipped(consumer.name or short_name(consumer.urn), _LONGEST_NAME))
-    return (name, f" ({consumer.verdict}): {_brief(consumer.why)} ", *_quoted(consumer.places))
+    return (
+        name,
+        f", {asset_kind(consumer.urn)} ({_VERDICTS[consumer.verdict]}): {_brief(consumer.why)} ",
+        *_quoted(consumer.places),
+    )
 
 
 def _quoted(texts: Sequence[str]) -> Line:

@@ -9,10 +9,11 @@ from typing import Any
 from urllib.parse import quote
 
 from tidegate.catalog.assets import by_asset
+from tidegate.catalog.naming import asset_label, prominence
 from tidegate.core.prose import Link
-from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, listed, some_of
 from tidegate.reports.kinds import presenter_of
+from tidegate.reports.names import people, person
 from tidegate.reports.sections import pull_request_state
 from tidegate.reports.status import headline
 from tidegate.runs.chat import ButtonValue
@@ -54,7 +55,7 @@ def chat_summary(run: Run, plan: Plan | None, review_url: str | None) -> ChatSum
     """Sum up a run for chat."""
     presenter = presenter_of(run)
     subject, *rest = [(label, "\n".join(said)) for label, said in presenter.rows()]
-    approvers = listed([short_name(each.message.principal) for each in run.approvals])
+    approvers = listed(people(run, (each.message.principal for each in run.approvals), plan))
     rows = [subject, *(_reach(run, plan) if plan else ()), ("Approved by", approvers), *rest]
     facts = [(label, clipped(said, _LONGEST_FACT)) for label, said in dict(rows).items() if said]
     state = run.state.replace("_", " ").capitalize()
@@ -135,7 +136,7 @@ def reply_to_click(run: Run, action: Action, verdict: JudgedMessage | None) -> s
         )
     if verdict.refusal:
         return f"That did not count. {verdict.refusal}"
-    counted = f"Your {answer} counted, as {short_name(verdict.message.principal)}."
+    counted = f"Your {answer} counted, as {verdict.name or person(run, verdict.message.principal)}."
     if action == "approve" and run.still_needed:
         return f"{counted} The plan still needs {listed(run.still_needed)}."
     return counted
@@ -143,20 +144,20 @@ def reply_to_click(run: Run, action: Action, verdict: JudgedMessage | None) -> s
 
 def _reach(run: Run, plan: Plan) -> list[tuple[str, str]]:
     assets = by_asset(plan.impact.consumers, run.dataset.urns).values()
-    nearest_first = sorted((each[0] for each in assets), key=lambda each: len(each.route))
-    owners = {short_name(owner) for each in plan.impact.consumers for owner in each.owners}
+    in_order = sorted((each[0] for each in assets), key=lambda e: (prominence(e.urn), len(e.route)))
+    owners = people(run, (owner for e in plan.impact.consumers for owner in e.owners), plan)
     affected = count(len(assets), "downstream asset")
     if not plan.impact.complete:
         affected = f"At least {affected} (the lineage is partial)"
     if assets:
-        affected += f": {_some([each.name for each in nearest_first])}"
+        affected += f": {_some([asset_label(e.urn, clipped(e.name, 45)) for e in in_order])}"
     risk = plan.assessment and plan.assessment.risk
     scored = f"{risk.level}, {risk.score} of 100" if risk else presenter_of(run).unscored_risk(plan)
-    return [("Risk", scored), ("Affected", affected), ("Owners", _some(sorted(owners)))]
+    return [("Risk", scored), ("Affected", affected), ("Owners", _some(owners))]
 
 
 def _some(names: list[str]) -> str:
-    return some_of([clipped(name, 60) for name in names], _MOST_NAMED)
+    return some_of([clipped(name, 70) for name in names], _MOST_NAMED)
 
 
 def _links(run: Run) -> tuple[Link, ...]:

@@ -17,7 +17,7 @@ from tidegate.change.rules import early_merge_notes, merged_without_readiness, u
 from tidegate.core.prose import Block, Code, Heading, Line, Listing, Prose, folded, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, listed, some_of
-from tidegate.reports.sections import bullets, section
+from tidegate.reports.sections import Naming, bullets, section
 from tidegate.runs.state import Run
 
 _WORST_FIRST = ("failed", "voided", "missing", "met")
@@ -43,30 +43,32 @@ def status_line(readiness: Readiness) -> str:
     return f"{state}: {met}{readiness.attested_note}{failed}"
 
 
-def who_attests(obligation: Obligation) -> str:
+def who_attests(obligation: Obligation, name: Naming = short_name) -> str:
     """Say whose attestation meets an obligation that no test can reach."""
-    deputy = "an owner of the changed table or one of approval.approvers"
+    deputy = "an owner of the changed table or a configured approver"
     if not obligation.owners:
         return f"It has no owner, so {deputy} attests it, but not the requester."
-    owners = some_of([short_name(each) for each in obligation.owners], _MOST_OWNERS)
+    owners = some_of([name(each) for each in obligation.owners], _MOST_OWNERS)
     return (
         f"It is owned by {owners}. An owner who is not the requester attests it, "
         f"or if there is none, {deputy}."
     )
 
 
-def evidence_prose(statuses: Sequence[ObligationStatus], required: EvidenceRequirements) -> Prose:
+def evidence_prose(
+    statuses: Sequence[ObligationStatus], required: EvidenceRequirements, name: Naming = short_name
+) -> Prose:
     """Write the section on evidence: the obligations, worst first, and tests to meet them."""
     ordered = sorted(statuses, key=lambda each: _WORST_FIRST.index(each.status))
     unmet = [each for each in ordered if each.status != "met"]
     gaps = [each for each in unmet if not each.obligation.is_attestable]
-    passed = [_obligation_line(each, required) for each in ordered if each.status == "met"]
+    passed = [_obligation_line(each, required, name) for each in ordered if each.status == "met"]
     how: Prose = (Heading("How to submit a test"), _how_to_bind(required), *_proposed_test(gaps))
     why = f" {_WHAT_CHECKS_ARE}" if unmet else ""
     return (
         Heading("Checks before the merge"),
         paragraph(f"{status_line(readiness(statuses))}.{why}"),
-        *bullets([_obligation_line(each, required) for each in unmet], _MOST_LINES),
+        *bullets([_obligation_line(each, required, name) for each in unmet], _MOST_LINES),
         *([_HOW_TO_ATTEST] if len(gaps) < len(unmet) else ()),
         *folded(how if gaps else ()),
         *folded(section("Checks that have passed", passed, _MOST_LINES)),
@@ -162,7 +164,9 @@ def submission_status(
     }
 
 
-def _obligation_line(status: ObligationStatus, required: EvidenceRequirements) -> Line:
+def _obligation_line(
+    status: ObligationStatus, required: EvidenceRequirements, name: Naming
+) -> Line:
     obligation, result = status.obligation, status.result
     word = "attested" if status.is_attested else STATUS_WORDS[status.status]
     lead = (
@@ -175,7 +179,7 @@ def _obligation_line(status: ObligationStatus, required: EvidenceRequirements) -
     revision = required.revisions.get(obligation.id)
     wanted: Line = (" Test it at commit ", Code(revision[:12]), ".") if revision else ()
     if obligation.is_attestable:
-        wanted = (f" {who_attests(obligation)}",)
+        wanted = (f" {who_attests(obligation, name)}",)
     if result is None:
         return (*lead, clipped(obligation.why, _LONGEST_NAME), *wanted)
     if status.status == "voided":
@@ -187,7 +191,7 @@ def _obligation_line(status: ObligationStatus, required: EvidenceRequirements) -
         return (*lead, _code(result.test), said)
     claims = (
         f" The report does not give its {listed([e.replace('_', ' ') for e in result.claimed])}; "
-        f"{short_name(result.submitted_by)} did."
+        f"{name(result.submitted_by)} did."
         if result.claimed
         else ""
     )

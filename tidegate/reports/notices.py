@@ -79,7 +79,7 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
 def _for_people(run: Run, plan: Plan, repository: str | None = None) -> Prose:
     """The open findings, and then the steps."""
     steps = steps_prose(presenter_of(run).steps(repository))
-    return (*sections.needs_a_person(run, plan.findings), *steps)
+    return (*sections.needs_a_person(run, plan), *steps)
 
 
 def _afterwards(has_more_elsewhere: bool) -> str:

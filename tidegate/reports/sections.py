@@ -1,9 +1,10 @@
 """The sections that pull requests, tickets and documents share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tidegate.catalog.assets import by_asset
 from tidegate.catalog.lineage import Consumer
+from tidegate.catalog.naming import asset_kind, prominence
 from tidegate.core.changes import Change, Rename, Supersede
 from tidegate.core.prose import (
     Bullets,
@@ -16,15 +17,18 @@ from tidegate.core.prose import (
     Prose,
     paragraph,
 )
-from tidegate.core.urns import page_url, short_name
+from tidegate.core.urns import page_url
 from tidegate.core.wording import clipped, count, listed, one_line
 from tidegate.patching.lessons import LearnedEdit, LessonOrigin
 from tidegate.patching.model import FilePatch
+from tidegate.reports.names import asset_name, people
 from tidegate.runs.approval_baseline import why_asking_again
 from tidegate.runs.plan import Plan, RunFinding
 from tidegate.runs.repo_change import RepoChange
 from tidegate.runs.state import Run
 
+Naming = Callable[[str], str]
+"""Words a user or a group, given its URN."""
 ASKING_AGAIN = "The facts changed after the last approval, so it no longer counts."
 _LONGEST_LIST = 40
 _LONGEST_SUGGESTION = 300
@@ -130,14 +134,17 @@ def _suggestions(edits: Sequence[LearnedEdit], shown_in: str | None) -> Iterator
         yield from _learned(edit.lesson, edit.origin, shown_in)
 
 
-def needs_a_person(run: Run, findings: Sequence[RunFinding]) -> Prose:
+def needs_a_person(run: Run, plan: Plan) -> Prose:
     """List the open findings, with how to fix or waive them."""
-    if not findings:
+    if not (findings := plan.findings):
         return ()
     return (
         paragraph("tidegate could not settle these, so a person must:"),
         *bullets(
-            [(*_finding(run, e), *_suggestions(e.suggestions, e.repository)) for e in findings]
+            [
+                (*_finding(run, e, plan), *_suggestions(e.suggestions, e.repository))
+                for e in findings
+            ]
         ),
         paragraph(
             "Fix each on the base branch, and tidegate will notice. If one needs no fix, say why, "
@@ -152,10 +159,13 @@ def what_remains(run: Run, findings: Sequence[RunFinding]) -> Prose:
     return section("What remains", [_finding(run, finding) for finding in findings])
 
 
-def _finding(run: Run, finding: RunFinding) -> Line:
+def _finding(run: Run, finding: RunFinding, plan: Plan | None = None) -> Line:
     place: Line = (Code(finding.place),)
     if finding.urn:
-        place = (asset(run, finding.urn, short_name(finding.urn)),)
+        place = (
+            asset(run, finding.urn, asset_name(plan, finding.urn)),
+            f" ({asset_kind(finding.urn)})",
+        )
     elif finding.path:
         place = (Code(f"{finding.path}:{finding.line}"), f" in {finding.repository}")
     return (*place, f": {finding.reason} (", Code(finding.id), ")")
@@ -165,13 +175,13 @@ def downstream(run: Run, plan: Plan) -> Prose:
     """Write the section on the consumers and their owners."""
     assets = by_asset(plan.impact.consumers, run.dataset.urns).values()
     consumers = [next((e for e in siblings if e.owners), siblings[0]) for siblings in assets]
-    nearest_first = sorted(consumers, key=lambda each: (not each.direct, len(each.route)))
+    in_order = sorted(consumers, key=lambda e: (prominence(e.urn), not e.direct, len(e.route)))
     found = f"DataHub shows {count(len(consumers), 'asset')} downstream of the table."
     return (
         Heading("What is downstream"),
         paragraph(found if consumers else "DataHub shows nothing downstream of the table."),
         *map(paragraph, lineage_doubts(plan)),
-        *bullets([_consumer(run, each) for each in nearest_first], most=15),
+        *bullets([_consumer(run, plan, each) for each in in_order], most=15),
     )
 
 
@@ -181,11 +191,11 @@ def lineage_doubts(plan: Plan) -> list[str]:
     return [] if plan.impact.complete else [" ".join((lead, *plan.impact.gaps[:3]))]
 
 
-def _consumer(run: Run, consumer: Consumer) -> Line:
-    kind = f"{consumer.platform} {consumer.entity_type}".strip()
-    owners = listed([*map(short_name, consumer.owners)])
+def _consumer(run: Run, plan: Plan, consumer: Consumer) -> Line:
+    owners = listed(people(run, consumer.owners, plan))
     use = _USES[consumer.precision] if run.changes else ""
-    facts = f" ({kind}). {use}{f'Owned by {owners}' if owners else 'It has no owner'}."
+    owned = f"Owned by {owners}" if owners else "It has no owner"
+    facts = f" ({asset_kind(consumer.urn)}). {use}{owned}."
     return (asset(run, consumer.urn, consumer.name), facts)
 
 
@@ -216,7 +226,7 @@ def pull_request_state(repo: RepoChange) -> str:
 def how_to_approve(run: Run, plan: Plan) -> Prose:
     """Say who approved the plan, or else how to approve it."""
     if run.approval:
-        who = listed([short_name(each.message.principal) for each in run.approvals])
+        who = listed(people(run, (each.message.principal for each in run.approvals), plan))
         how = f" was approved by {who}."
         if run.carried_from:
             how = f" is as predicted when {who} approved the {run.carried_from} phase."

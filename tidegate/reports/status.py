@@ -8,6 +8,7 @@ from tidegate.core.wording import count, listed
 from tidegate.reports import sections
 from tidegate.reports.branches import branch_warning
 from tidegate.reports.kinds import presenter_of
+from tidegate.reports.plain import plainly
 from tidegate.reports.summary import summary_of
 from tidegate.runs.approval_baseline import why_asking_again
 from tidegate.runs.keys import document_urn
@@ -115,7 +116,7 @@ def headline(run: Run) -> str:
 
 
 def _activity(run: Run) -> str:
-    awaited = run.waiting_for
+    awaited = [*map(plainly, run.waiting_for)]
     if run.state == State.WAITING and awaited and (why := why_asking_again(run)):
         return f"Waiting for {listed(awaited)}. {sections.ASKING_AGAIN} {why}"
     return _DOING.get(run.state) or (f"Waiting for {listed(awaited)}." if awaited else "Finishing.")

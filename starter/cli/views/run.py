@@ -19,16 +19,18 @@ from tidegate.change.evidence.model import EvidenceReport
 from tidegate.change.model import ChangeRun, evidence_of
 from tidegate.clients.datahub.decisions import read_record
 from tidegate.core.errors import TidegateError
-from tidegate.core.urns import page_url, short_name
+from tidegate.core.urns import page_url
 from tidegate.core.wording import count
 from tidegate.reports.branches import branch_warnings
 from tidegate.reports.choices import offer_lines, offers
 from tidegate.reports.kinds import presenter_of
+from tidegate.reports.names import person
 from tidegate.reports.sections import pull_request_state
 from tidegate.reports.status import headline, lost_tickets, status_of
 from tidegate.runs.approval import is_void
 from tidegate.runs.keys import BURST, document_urn
 from tidegate.runs.plan import RunFinding
+from tidegate.runs.repo_change import RepoAnalysisSummary
 from tidegate.runs.state import Run, State
 
 _EXITS = {State.COMPLETED: Exit.FINE, State.FAILED: Exit.FAILURE}
@@ -148,7 +150,7 @@ def _evidence_report(client: RunClient, run: Run) -> EvidenceReport | None:
     try:
         return load_evidence_report(client.store, run)
     except TidegateError as error:
-        note(f"The obligations cannot be listed. {error}")
+        note(f"The downstream checks cannot be listed. {error}")
         return None
 
 
@@ -159,7 +161,7 @@ def _rows(
     return [
         ("Dataset", [] if run.key.name == BURST else [run.dataset.table]),
         *presenter_of(run).rows(),
-        ("Obligations", evidence.obligation_lines(evidence_report)),
+        ("To check", evidence.obligation_lines(evidence_report)),
         ("Plan", _plan(run)),
         (
             "Pull request",
@@ -181,19 +183,25 @@ def _rows(
 def _plan(run: Run) -> list[str]:
     if run.plan is None:
         return []
-    partial = "" if run.plan.lineage_complete else ", from a partial walk"
-    unowned = f", {run.plan.unowned} unowned" if run.plan.unowned else ""
+    partial = "" if run.plan.lineage_complete else "; there may be more"
+    unowned = f", {run.plan.unowned} without an owner" if run.plan.unowned else ""
     consumers = count(run.plan.consumers, "downstream asset")
     return [
         f"{run.plan.digest[:12]}  {consumers}{unowned}{partial}",
         *(
-            f"{each.repository}: {count(analysis.files_to_patch, 'file')} patched, "
-            f"{analysis.files_for_people} for a person, at {analysis.commit[:8]}"
+            f"{each.repository} at {analysis.commit[:8]}: {_edited(analysis)}"
             for each in run.proposals
             for analysis in [each.offered or each.latest]
             if analysis.broken or not isinstance(run, ChangeRun)
         ),
     ]
+
+
+def _edited(analysis: RepoAnalysisSummary) -> str:
+    edited, left = analysis.files_to_patch, analysis.files_for_people
+    said = [f"{count(edited, 'file')} edited"] if edited else []
+    said += [f"{count(left, 'file')} to edit by hand"] if left else []
+    return ", ".join(said) or "nothing to edit"
 
 
 def _decisions(run: Run) -> list[str]:
@@ -202,7 +210,7 @@ def _decisions(run: Run) -> list[str]:
         result = f"refused: {verdict.refusal}" if verdict.refusal else "accepted"
         if is_void(run, verdict):
             result = "void, because the plan has changed"
-        who = short_name(verdict.message.principal) or "nobody"
+        who = person(run, verdict.message.principal) or "nobody"
         where = f" ({verdict.message.via})" if verdict.message.via else ""
         lines.append(f"{verdict.action} by {who}{where}: {result}")
     return lines

@@ -8,12 +8,13 @@ from slack_sdk.models.blocks import Block
 
 from tidegate.catalog.model import Dataset
 from tidegate.core.changes import Rename
+from tidegate.drift.rules import DriftRun
 from tidegate.reports.chat_messages import chat_summary, slack_message, teams_card
 from tidegate.runs.chat import ButtonValue, ChatState, click_id, is_card_due, needs_people
 from tidegate.runs.forge import Ticket
 from tidegate.runs.keys import RunKey
 from tidegate.runs.messages import JudgedMessage, Message
-from tidegate.runs.state import Policy, Run, State
+from tidegate.runs.state import Policy, State
 from workflows.context import RunContext
 from workflows.steps.chat import Chat
 
@@ -23,7 +24,7 @@ HOSTILE = "<!here> @channel [a](https://x.example) *b* <@U1> {{DATE(2026-01-01T0
 
 
 def run_about(name, **fields):
-    return Run(
+    return DriftRun(
         key=RunKey(kind="drift", name="orders", fingerprint="0" * 16, version=1),
         dataset=Dataset(urn="urn:li:dataset:x", table=name, platform="postgres"),
         changes=(Rename(column=name, new_name="new"),),

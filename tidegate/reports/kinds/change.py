@@ -1,5 +1,6 @@
 """What a change run says about itself."""
 
+from functools import partial
 from typing import Any
 
 from tidegate.catalog.impact.model import ValidationCheck
@@ -9,7 +10,6 @@ from tidegate.change.rules import is_released
 from tidegate.core.changes import Phase
 from tidegate.core.prose import Heading, Listing, Prose, folded, paragraph
 from tidegate.core.steps import ManualStep, steps_lines
-from tidegate.core.urns import short_name
 from tidegate.reports import sections
 from tidegate.reports.assessment import assessment_prose, precedent_lines, precedent_prose
 from tidegate.reports.carrying import (
@@ -25,6 +25,7 @@ from tidegate.reports.evidence import (
     status_of_evidence,
 )
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
+from tidegate.reports.names import person
 from tidegate.runs.plan import Plan
 
 _IN_PHASES = "The change is made in phases, so that nothing breaks on the way."
@@ -71,7 +72,7 @@ class ChangePresenter(RunPresenter[ChangeRun]):
         rows.append(("Reason", [self.run.reason] if self.run.reason else []))
         if migration := self.run.migration:
             overrides = [
-                f"{short_name(each.message.principal)}: {each.message.comment}"
+                f"{person(self.run, each.message.principal)}: {each.message.comment}"
                 for each in migration.overrides
             ]
             reads = migration.reads if migration.phase == "contract" else None
@@ -114,7 +115,11 @@ class ChangePresenter(RunPresenter[ChangeRun]):
         return (
             *progress,
             *self._evidence_prose(plan),
-            *(assessment_prose(plan.assessment) if plan.assessment else ()),
+            *(
+                assessment_prose(plan.assessment, name=self._naming(plan))
+                if plan.assessment
+                else ()
+            ),
             *precedent_prose(self.run, migration.outlook.precedents),
         )
 
@@ -190,7 +195,10 @@ class ChangePresenter(RunPresenter[ChangeRun]):
 
     def _evidence_prose(self, plan: Plan) -> Prose:
         report = EvidenceReport.model_validate(plan.dossier) if plan.dossier else None
-        return evidence_prose(report.standings, report.demand) if report else ()
+        return evidence_prose(report.standings, report.demand, self._naming(plan)) if report else ()
+
+    def _naming(self, plan: Plan) -> sections.Naming:
+        return partial(person, self.run, plan=plan)
 
     def _about_approval(self) -> list[str]:
         lapsed = filter(None, [why_approval_lapsed(self.run)])

@@ -66,7 +66,11 @@ class DirectPresenter(ChangePresenter):
             *folded(sections.section("Tables that change", changed)),
             *sections.section("Where the change stops", boundaries),
             *self._evidence_prose(plan),
-            *(assessment_prose(plan.assessment, breaks) if plan.assessment else ()),
+            *(
+                assessment_prose(plan.assessment, breaks, name=self._naming(plan))
+                if plan.assessment
+                else ()
+            ),
             *precedent_prose(run, migration.outlook.precedents),
         )
 

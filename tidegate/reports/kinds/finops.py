@@ -8,12 +8,12 @@ from rich.filesize import decimal
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.prose import Code, Heading, Listing, Prose, paragraph
 from tidegate.core.steps import ManualStep, steps_lines
-from tidegate.core.urns import short_name
 from tidegate.core.wording import in_utc, listed
 from tidegate.finops.model import FinOpsRun, retirement_of
 from tidegate.finops.rules import is_retired
 from tidegate.reports import sections
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
+from tidegate.reports.names import people
 from tidegate.runs.plan import Plan
 
 
@@ -38,7 +38,7 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
             usage = retirement.judgement
             statement = retirement.statement if is_retired(self.run) else None
             rows += [
-                ("Gate", self._reasons() if usage.may_retire else []),
+                ("Why retire", self._reasons() if usage.may_retire else []),
                 ("Saving", self._saving()),
                 ("Steps", steps_lines(self.steps())),
                 ("Used since", list(retirement.later_uses)),
@@ -132,7 +132,7 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
 
     def _notice(self) -> Prose:
         run, ends = self.run, retirement_of(self.run).notice_ends
-        owners = listed(sorted(map(short_name, run.dataset.owners)))
+        owners = listed(people(run, run.dataset.owners))
         date = in_utc(ends) if ends else "the notice period"
         return (
             Heading("Notice to the owners"),
