@@ -41,7 +41,7 @@ def long_impact():
 
 
 def drift_run(dataset=TABLE, column="email") -> DriftRun:
-    request = RunRequest.about(dataset, run_key("drift", dataset, [column], 1))
+    request = RunRequest.about(dataset, run_key("drift", dataset, [column], 1, shadow=False))
     changes = (Rename(column=column, new_name="mail"),)
     return request.new_run(NOW).replace(dataset=dataset, changes=changes)
 

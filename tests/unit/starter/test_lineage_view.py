@@ -89,4 +89,4 @@ def test_receipts_speak_of_an_undo_and_the_worst_come_first():
     last = dict(presenter_of(run).rows())["Receipts"][-1]
     assert last.startswith("Undo ISSUE_PO in buying.orders (Airflow job): undone.")
     plan = summarize_plan(TABLE, (), compose_plan(run, long_impact(), {}, None), "")
-    assert "Undo requests: 1 failed" in conclude(run.replace(plan=plan)).reason
+    assert "Undo requests: 1 with outcome unknown" in conclude(run.replace(plan=plan)).reason

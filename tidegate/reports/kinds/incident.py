@@ -19,7 +19,8 @@ class IncidentPresenter(RunPresenter[IncidentRun]):
     """Words an incident run."""
 
     def heading(self) -> str:
-        return f"Incident {self.run.response.alarm.incident_id} on {self.run.dataset.table}: undo its effects"
+        incident_id = self.run.response.alarm.incident_id
+        return f"Incident {incident_id} on {self.run.dataset.table}: undo its effects"
 
     def subject(self) -> Prose:
         state, dataset = self.run.response, self.run.dataset
