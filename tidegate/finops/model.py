@@ -181,6 +181,12 @@ class FinOpsRun(Run, RetirementView):
         undone = self.retirement and self.retirement.since == "restored"
         return f"{self.dataset.table}: retirement{', since restored' if undone else ''}"
 
+    @property
+    def builders(self) -> list[RepoChange]:
+        """The repositories that still build the table, with no pull request open to stop that."""
+        retirement = retirement_of(self)
+        return [e for e in self.proposals if _surely_builds(e, retirement) and not e.is_open]
+
     def _awaited(self) -> list[str]:
         retirement = retirement_of(self)
         if endings.is_declined(self):
@@ -189,11 +195,7 @@ class FinOpsRun(Run, RetirementView):
         if not retirement.notice_passed:
             awaited.append(endings.notice_period(retirement.notice_ends))
         awaited += endings.merges_and_findings(self)
-        return awaited + [
-            f"{each.repository} to stop building the table"
-            for each in self.proposals
-            if _surely_builds(each, retirement) and not each.is_open
-        ]
+        return awaited + [f"{each.repository} to stop building the table" for each in self.builders]
 
     def _awaited_approval(self) -> list[str]:
         return [] if self.approval else ["approval"]

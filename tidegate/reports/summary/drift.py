@@ -1,0 +1,130 @@
+"""Sums up a drift run, for one table or for a burst of them."""
+
+from collections.abc import Iterator
+from shlex import split
+
+from tidegate.core.changes import Ambiguity, as_flags, guesses_among
+from tidegate.core.wording import count, listed, some_of
+from tidegate.drift.burst import BurstRun, by_table
+from tidegate.drift.questions import why_undecided
+from tidegate.drift.rules import DriftRun, unshown_in_words
+from tidegate.reports.choices import offers
+from tidegate.reports.summary.common import MOST_NAMED, Summarizer, command, wait
+from tidegate.reports.summary.model import NextStep
+from tidegate.reports.summary.people import People
+from tidegate.reports.summary.phrases import as_done
+from tidegate.runs.state import State
+
+_MOST_FLAGS = 20
+
+
+class DriftSummarizer(Summarizer[DriftRun]):
+    """Sums up the repair of code after its table has changed."""
+
+    def happened(self) -> str:
+        run = self.run
+        if isinstance(run, BurstRun):
+            names = some_of([each.dataset.table for each in run.tables], MOST_NAMED)
+            said = f"{count(len(run.tables), 'table')} changed together: {names}."
+        else:
+            said = " ".join(_what_changed(run))
+        tables = run.tables if isinstance(run, BurstRun) else (run,)
+        if any(guesses_among(e.changes) or (e.place and e.place.inferred_because) for e in tables):
+            said += " Nobody said that it is a rename: tidegate inferred that."
+        return said
+
+    def facts(self) -> Iterator[str]:
+        run = self.run
+        yield from self._doubts()
+        if run.unshown:
+            yield f"DataHub does not show {unshown_in_words(run)} yet."
+        if files := sum(e.latest.files_to_patch for e in run.proposals if e.latest.offer):
+            yield f"A repair of {count(files, 'file')} is ready."
+        yield from self.code_facts()
+        yield from self.approval_facts()
+
+    def outcome(self) -> str:
+        if self.run.state == State.BLOCKED and self.run.ambiguities:
+            reasons = filter(None, map(why_undecided, self.run.ambiguities[:MOST_NAMED]))
+            return " ".join([*self._doubts(), *reasons, "Nothing is repaired until somebody says."])
+        return super().outcome()
+
+    def steps(self) -> Iterator[NextStep]:
+        run = self.run
+        yield from self._rename_steps()
+        yield from self._drop_steps()
+        yield from self.approval_step("Read the repair, and approve or reject it.")
+        yield from self.merge_steps("Once the table has changed" if run.unshown else "")
+        yield from self.finding_steps()
+        if run.unshown and run.published:
+            yield wait(f"The run goes on once DataHub shows {unshown_in_words(run)}.")
+            yield self.cancel_step("If that change will not be made, cancel the run.")
+
+    def steps_after_end(self) -> Iterator[NextStep]:
+        if self.run.ambiguities:
+            yield from self._rename_steps()
+        elif not self.run.joined:
+            yield from super().steps_after_end()
+
+    def _doubts(self) -> Iterator[str]:
+        if gone := [each.column for table in by_table(self.run) for each in table.ambiguities]:
+            yield f"It is not certain what became of {some_of(gone, MOST_NAMED)}."
+
+    def _rename_steps(self) -> Iterator[NextStep]:
+        for table in by_table(self.run):
+            yield from (self._rename_step(table, each) for each in table.ambiguities)
+            if table.place and table.place.candidates and not table.move:
+                name, candidates = table.dataset.table, " or ".join(table.place.candidates)
+                yield NextStep(
+                    who=People(table, self.plan).table_owners(),
+                    what=f"If {name} became {candidates}, say so, and its readers are repaired.",
+                    action="choose",
+                    arguments={"dataset": table.dataset.urn, "between": "tables"},
+                    command=command("drift", name, *split(table.place.choices[0])),
+                    optional=True,
+                )
+
+    def _rename_step(self, table: DriftRun, doubt: Ambiguity) -> NextStep:
+        """The command states the likeliest answers. A new attempt must be told of all changes."""
+        known = [*([table.move] if table.move else []), *table.changes] if table.ending else []
+        doubts = table.ambiguities if table.ending else (doubt,)
+        flags = " ".join([as_flags(known), *(each.choices[0] for each in doubts[:_MOST_FLAGS])])
+        names = " or ".join(doubt.candidates)
+        column = doubt.column if table is self.run else f"{table.dataset.table}.{doubt.column}"
+        return NextStep(
+            who=People(table, self.plan).table_owners(),
+            what=f"Say whether {column} was renamed to {names}, or dropped.",
+            action="choose",
+            arguments={"dataset": table.dataset.urn, "column": doubt.column, "between": "renames"},
+            command=command("drift", table.dataset.table, *split(flags)),
+        )
+
+    def _drop_steps(self) -> Iterator[NextStep]:
+        offered = offers(self.run)
+        undecided = {e.column for e in offered} - {e.column for e in offered if e.is_chosen}
+        for column in sorted(undecided):
+            ways = [each for each in offered if each.column == column and each.command]
+            removal = "remove it downstream, or " if ways[0].way == "remove" else ""
+            yield NextStep(
+                who=self.people.any_approver(),
+                what=f"Choose what becomes of {column}: {removal}fill it with NULL or a value.",
+                action="choose",
+                arguments={"column": column, "between": "repairs"},
+                command=ways[0].command or "",
+            )
+
+
+def _what_changed(run: DriftRun) -> Iterator[str]:
+    table, place = run.dataset.table, run.place
+    if run.move:
+        verb = "has moved" if place and place.new_urn else "is to move"
+        yield f"The table {table} {verb} to {run.move.new_table}."
+    elif run.is_away:
+        yield f"The table {table} is gone."
+    told = [*map(as_done, run.changes), *(f"{each.column} is gone" for each in run.ambiguities)]
+    if told:
+        more = [count(len(told) - MOST_NAMED, "more change")] if told[MOST_NAMED:] else []
+        lead = "Somebody says that in" if run.progress and run.progress.unshown else "In"
+        yield f"{lead} {table}, {listed([*told[:MOST_NAMED], *more])}."
+    elif not run.is_away:
+        yield f"The table {table} changed{', and is back as it was' if run.progress else ''}."
