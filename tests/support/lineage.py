@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Dataset
 from tidegate.core.changes import Rename
-from tidegate.core.urns import entity_type, short_name
+from tidegate.core.urns import entity_type, platform_of, short_name
 from tidegate.drift.rules import DriftRun
 from tidegate.incident.model import IncidentReport, IncidentRun, IncidentState, Receipt
 from tidegate.incident.rules import incident_key
@@ -30,6 +30,7 @@ def long_impact():
             urn=route[-1],
             entity_type=entity_type(route[-1]),
             name="Sales" if route[-1] == BOARD else short_name(route[-1]),
+            platform=platform_of(route[-1]),
             route=route,
             precision="dataset",
             direct=len(route) == 2,

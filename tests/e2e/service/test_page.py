@@ -73,7 +73,7 @@ def test_a_drift_is_approved_by_keyboard_and_a_change_is_started(chromium, world
         press(card("Waiting for me").get_by_role("link", name=world.table))
         card("Edits").locator("ins", has_text="amount_eur as amount").wait_for()
         assert page.url == f"{service.url}/runs/{run['run_id']}"
-        assert MARKUP in card("Lineage").locator("svg").text_content()
+        assert MARKUP in card("Lineage").locator(".map").text_content()
         press(page.get_by_role("button", name="List"))
         assert MARKUP in card("Lineage").get_by_role("listitem").inner_text()
         assert MARKUP in card("Answers").inner_text()
