@@ -36,7 +36,6 @@ def test_a_persons_filter_is_shown_and_not_proved_before_and_after_the_merge(wor
     printed = world.tidegate("show", world.run_id, "--diff")
     assert f"+{row_filter}" in printed.stdout
     assert "before it was merged" in printed.stderr
-    print(printed.stderr, printed.stdout, world.tidegate("show", world.run_id).stdout)  # LOOK
 
     for _, view in seen:
         marks = [(file["path"], file["assurance"]) for file in view["files"]]
@@ -46,7 +45,6 @@ def test_a_persons_filter_is_shown_and_not_proved_before_and_after_the_merge(wor
         for run, _ in seen:
             page = tab.show(run)
             expect(tab.card("Edits")).to_contain_text(row_filter)
-            tab.screenshots(f"/tmp/t/branch/{run.state}")  # LOOK
             expect(page.get_by_label("Commits by people").locator("li")).to_have_count(1)
             expect(page.locator("aside")).to_contain_text("are not proved or checked")
             page.set_viewport_size({"width": 390, "height": 800})

@@ -1,7 +1,13 @@
 """A form's errors name no command-line flag."""
 
+import httpx
 import pytest
+from fastapi import FastAPI
 
+from starter.service import starts
+from starter.service.backend import TheClient
+from starter.service.bodies import answer_to
+from starter.service.callers import TheCaller
 from starter.service.flags import without_flags
 from tidegate.change.direct.rules import intent_of
 from tidegate.core.changes import parse_changes, parse_move
@@ -29,3 +35,15 @@ def test_an_error_is_put_in_plain_words(attempt, words):
     said = without_flags(str(raised.value))
     assert said.startswith(words)
     assert "--" not in said
+
+
+async def test_the_routes_that_start_runs_answer_in_plain_words():
+    app = FastAPI(exception_handlers={BadInput: answer_to})
+    app.include_router(starts.router)
+    app.dependency_overrides = {
+        each.__metadata__[0].dependency: lambda: None for each in (TheClient, TheCaller)
+    }
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://t") as http:
+        answer = await http.post("/api/runs/change", json={"dataset": "t", "rename": ["a:a"]})
+    assert answer.status_code == 422
+    assert answer.json()["error"].startswith("Renaming a to a changes nothing.")

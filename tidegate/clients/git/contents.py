@@ -37,6 +37,8 @@ def read_contents(
     intact = {each.path for each in changed if _is_our_edit(each, ours.get(each.path))}
     others = [each.path for each in changed if each.path not in intact]
     others.sort(key=lambda path: path not in ours)  # an edit to our edit matters most
+    untouched = ours.keys() - {each.path for each in changed}  # the base may have had the edit
+    missing = [path for path in untouched if git.read(end, path) != ours[path].content_after]
     theirs = [each for each in commits if not each.is_ours]
     return BranchContents(
         commits=tuple(map(_described, theirs[-MOST_COMMITS:])),
@@ -44,7 +46,7 @@ def read_contents(
         files=_with_diffs(git, start, end, others[:MOST_FILES]),
         files_left_out=len(others[MOST_FILES:]),
         intact=tuple(sorted(intact)),
-        missing=tuple(sorted(ours.keys() - {each.path for each in changed})),
+        missing=tuple(sorted(missing)),
     )
 
 

@@ -19,9 +19,9 @@ const HAPPENED = {
   move: { label: "The table was renamed or moved", asks: "New table name" },
 };
 const STRATEGIES = {
-  auto: { label: "Direct where that is safe, otherwise staged" },
+  auto: { label: "Direct if safe, or else staged" },
   direct: { label: "Direct: one pull request" },
-  staged: { label: "Staged: add the new, move readers, drop the old" },
+  staged: { label: "Staged: add, migrate, then drop" },
 };
 const WHOLE_TABLE = ["move", "detect"];
 

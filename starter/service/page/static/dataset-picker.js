@@ -51,7 +51,7 @@ export function datasetPicker() {
       if (mine === turn) wantsColumns({ columns, instead: !columns.length && "DataHub lists no columns for it" });
     } catch (error) {
       if (mine !== turn) return;
-      wantsColumns({ instead: "Its columns could not be looked up" });
+      wantsColumns({ instead: "The look-up failed" });
       const again = el("button", { type: "button", click: () => (forget(), lookUp()) }, "Try again");
       put(trouble, notice("bad", error.message, " ", again));
     }

@@ -22,7 +22,8 @@ const KINDS = {
   incident: {
     title: "Report an incident", button: "Report the incident", fields: incidentFields,
     about: "For critical incidents only. tidegate asks the systems downstream to undo what they did with a table's "
-      + "bad data. If you are an approver, those requests go out at once; otherwise they wait for one.",
+      + "bad data. If you are an approver, those requests can go out at once, and the id of an incident that has "
+      + "ended replays it. Anybody else's report waits for an approver.",
   },
 };
 
