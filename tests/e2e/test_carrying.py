@@ -31,7 +31,9 @@ def test_a_staged_rename_across_two_repositories_needs_one_round_of_approval(wor
     assert reader not in body
     world.ingest(BOTH | {"note": "text"})
     assert merge_the_open_one(world, reader)["approval_carried_from"] == "expand"
-    assert "as predicted when dev approved" in world.gitea.pull_requests(reader)[0]["body"]
+    assert (
+        "approval that dev gave to the expand phase" in world.gitea.pull_requests(reader)[0]["body"]
+    )
     merge_the_open_one(world, builder)
     world.ingest(RENAMED | {"note": "text"})
 

@@ -29,7 +29,7 @@ def test_a_rename_is_repaired_and_recorded(world, jira):
     assert (world.tagged, world.incidents(), world.tickets()) == (True, ["ACTIVE"], [False])
 
     assert world.decide("approve", "--as", world.owner)["accepted"]
-    eventually(lambda: "was approved by" in world.gitea.pull_requests(repository)[0]["body"])
+    eventually(lambda: "Approved by" in world.gitea.pull_requests(repository)[0]["body"])
     assert world.pull_states(repository) == ["open"], "tidegate never merges"
     world.gitea.merge(repository, pull["number"])
     run = world.ended()

@@ -14,8 +14,9 @@ from tidegate.core.prose import Link
 from tidegate.core.wording import clipped, count, listed, some_of
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.names import people, person
+from tidegate.reports.next_steps import step_line
 from tidegate.reports.sections import pull_request_state
-from tidegate.reports.status import headline
+from tidegate.reports.summary import summary_of
 from tidegate.runs.chat import ButtonValue
 from tidegate.runs.messages import Action, JudgedMessage
 from tidegate.runs.plan import Plan
@@ -23,6 +24,7 @@ from tidegate.runs.state import Run
 
 # With these, a message stays inside what both Slack and Teams take, whatever the names hold.
 _MOST_FACTS = 8
+_MOST_STEPS = 3
 _MOST_LINKS = 6
 _MOST_NAMED = 5
 _LONGEST_FACT = 400
@@ -56,10 +58,18 @@ def chat_summary(run: Run, plan: Plan | None, review_url: str | None) -> ChatSum
     presenter = presenter_of(run)
     subject, *rest = [(label, "\n".join(said)) for label, said in presenter.rows()]
     approvers = listed(people(run, (each.message.principal for each in run.approvals), plan))
-    rows = [subject, *(_reach(run, plan) if plan else ()), ("Approved by", approvers), *rest]
+    view = summary_of(run, plan)
+    to_do = [step_line(each) for each in view.next if not each.optional][:_MOST_STEPS]
+    rows = [
+        subject,
+        ("Next", "\n".join(to_do)),
+        *(_reach(run, plan) if plan else ()),
+        ("Approved by", approvers),
+        *rest,
+    ]
     facts = [(label, clipped(said, _LONGEST_FACT)) for label, said in dict(rows).items() if said]
     state = run.state.replace("_", " ").capitalize()
-    status = f"{state}. {headline(run)}" if run.state.is_end else headline(run)
+    status = f"{state}. {view.now}" if run.state.is_end else view.now
     return ChatSummary(
         title=clipped(presenter.heading(), _LONGEST_TITLE),
         status=clipped(status, _LONGEST_STATUS),

@@ -8,10 +8,11 @@ from tidegate.core.markdown import without_references
 from tidegate.core.prose import Fold, Heading, Listing, Prose, folded, folds_last, paragraph
 from tidegate.core.steps import steps_prose
 from tidegate.core.wording import clipped, in_utc, listed, one_line
-from tidegate.reports import assessment, sections
+from tidegate.reports import assessment, next_steps, sections
 from tidegate.reports.choices import offer_prose
 from tidegate.reports.edits import assurance_prose, edits_prose
 from tidegate.reports.kinds import presenter_of
+from tidegate.reports.kinds.change import GIVE_EVIDENCE
 from tidegate.reports.one_repository import OneRepository
 from tidegate.reports.plain import plainly
 from tidegate.runs.plan import Plan
@@ -44,6 +45,7 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
     text = presenter.pull_request_text()
     here = OneRepository.of(run, repository)
     has_more_elsewhere = bool(plan.findings)
+    to_do = next_steps.in_a_pull_request(run, plan, repository)
     plan = here.plan(plan)
     doubts = [*(assessment.doubts(plan.assessment) if plan.assessment else ())]
     doubts += sections.lineage_doubts(plan)
@@ -61,8 +63,7 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
         *edits_prose(text.aim, offered, repository),
         *assurance_prose(offered, [*map(here.text, doubts)], is_guess=is_guess),
         Heading(_WHAT_TO_DO),
-        *sections.how_to_approve(run, plan),
-        paragraph("Review this pull request, and merge it if you agree."),
+        *to_do,
         *(_for_people(run, plan, repository) or (paragraph(_afterwards(has_more_elsewhere)),)),
         *here.prose(presenter.details(plan)),
         *folded(sections.section(_CONSEQUENCES, [(each,) for each in consequences])),
@@ -77,8 +78,8 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
 
 
 def _for_people(run: Run, plan: Plan, repository: str | None = None) -> Prose:
-    """The open findings, and then the steps."""
-    steps = steps_prose(presenter_of(run).steps(repository))
+    """The open findings, and then the steps. The summary has asked for any evidence."""
+    steps = steps_prose(e for e in presenter_of(run).steps(repository) if e != GIVE_EVIDENCE)
     return (*sections.needs_a_person(run, plan), *steps)
 
 
@@ -90,8 +91,7 @@ def _afterwards(has_more_elsewhere: bool) -> str:
 def ticket_description(run: Run, plan: Plan) -> Prose:
     """Write the description of the run's ticket."""
     presenter = presenter_of(run)
-    approval = sections.how_to_approve(run, plan) if run.approval or run.awaits_approval else ()
-    to_do = (*approval, *_for_people(run, plan))
+    to_do = (*next_steps.in_a_ticket(run, plan), *_for_people(run, plan))
     body = (
         *presenter.subject(),
         *map(paragraph, assessment.doubts(plan.assessment) if plan.assessment else ()),

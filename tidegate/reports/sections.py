@@ -13,7 +13,6 @@ from tidegate.core.prose import (
     Inline,
     Line,
     Link,
-    Listing,
     Prose,
     paragraph,
 )
@@ -22,7 +21,6 @@ from tidegate.core.wording import clipped, count, listed, one_line
 from tidegate.patching.lessons import LearnedEdit, LessonOrigin
 from tidegate.patching.model import FilePatch
 from tidegate.reports.names import asset_name, people
-from tidegate.runs.approval_baseline import why_asking_again
 from tidegate.runs.plan import Plan, RunFinding
 from tidegate.runs.repo_change import RepoChange
 from tidegate.runs.state import Run
@@ -221,22 +219,6 @@ def pull_request_state(repo: RepoChange) -> str:
     if repo.is_open and repo.taken_over:
         return "open; a person has committed to it"
     return pull.state
-
-
-def how_to_approve(run: Run, plan: Plan) -> Prose:
-    """Say who approved the plan, or else how to approve it."""
-    if run.approval:
-        who = listed(people(run, (each.message.principal for each in run.approvals), plan))
-        how = f" was approved by {who}."
-        if run.carried_from:
-            how = f" is as predicted when {who} approved the {run.carried_from} phase."
-        return (paragraph(f"The plan{how}"),)
-    why = why_asking_again(run)
-    return (
-        *([paragraph(f"{ASKING_AGAIN} {why}")] if why else []),
-        paragraph("An owner in DataHub, or a configured approver, approves this plan with:"),
-        Listing(f"tidegate approve {run.id} --plan {plan.digest[:12]}"),
-    )
 
 
 def footer(run: Run) -> Prose:

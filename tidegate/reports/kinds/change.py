@@ -28,6 +28,9 @@ from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.reports.names import person
 from tidegate.runs.plan import Plan
 
+GIVE_EVIDENCE = ManualStep(
+    text="Before the merge, test what reads the changed columns, and submit the reports."
+)
 _IN_PHASES = "The change is made in phases, so that nothing breaks on the way."
 _PULL_REQUEST_TEXTS: dict[Phase, tuple[str, str, str]] = {
     "pin": (
@@ -127,10 +130,7 @@ class ChangePresenter(RunPresenter[ChangeRun]):
         run, migration = self.run, self.run.migration
         if migration is None or migration.is_finished or run.ending:
             return []
-        steps = []
-        if not run.is_ready:
-            text = "Before the merge, test what reads the changed columns, and submit the reports."
-            steps.append(ManualStep(text=text))
+        steps = [] if run.is_ready else [GIVE_EVIDENCE]
         if migration.deployed:
             return steps
         for repo in (each for each in run.proposals if repository in (None, each.repository)):

@@ -54,7 +54,7 @@ class DirectPresenter(ChangePresenter):
             for each in plan.boundaries
         ]
         changed = [(sections.asset(run, e.new_urn or e.urn, e.table),) for e in tables]
-        review = "Whoever may approve can also do so by reviewing or merging the pull request."
+        review = "Whoever may approve can also do so by merging the pull request."
         breaks = "What it would break if the readers were not edited"
         if migration.direct and migration.direct.leaves_readers:
             breaks = "What it would break: not every reader is edited"
