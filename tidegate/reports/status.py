@@ -10,6 +10,7 @@ from tidegate.reports.branches import branch_warning
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.plain import plainly
 from tidegate.reports.summary import summary_of
+from tidegate.reports.summary.answers import worth_of
 from tidegate.runs.approval_baseline import why_asking_again
 from tidegate.runs.keys import document_urn
 from tidegate.runs.messages import JudgedMessage
@@ -56,7 +57,9 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
         "approval": run.approval and verdict_status(run.approval),
         "facts_changed": why_asking_again(run),
         "still_needed": run.still_needed,
-        "verdicts": [verdict_status(verdict) for verdict in run.verdicts],
+        "verdicts": [
+            verdict_status(each) | {"outcome": worth_of(run, each).outcome} for each in run.verdicts
+        ],
         "waivers": run.waivers,
         "repositories": [
             {

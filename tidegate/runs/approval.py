@@ -168,12 +168,6 @@ def select_findings(findings: Iterable[RunFinding], selector: str) -> tuple[str,
     )
 
 
-def is_void(run: Run, judged: JudgedMessage) -> bool:
-    """Whether this is an approval that counted until the plan changed."""
-    stands = judged in run.all_approvals or (run.approval and judged.at >= run.approval.at)
-    return judged.accepted and judged.action == "approve" and not stands
-
-
 def approval_request_of(run: Run, now: datetime) -> ApprovalRequest | None:
     """Update the approval request, once the pull requests and ticket show the current plan."""
     if run.plan is None:

@@ -71,8 +71,8 @@ def obligation_lines(report: EvidenceReport | None) -> list[str]:
 
 
 def print_first_tests(run: Run, report: EvidenceReport | None) -> None:
-    """Print what would close the first few gaps."""
-    gaps = gaps_in(report)
+    """Print a test for the first few gaps that have none, and what the failed tests said."""
+    gaps = [e for e in gaps_in(report) if e.status == "failed" or not e.obligation.is_attestable]
     for gap in gaps[:_TESTS_SHOWN]:
         _print_gap(gap, run.id)
     if rest := gaps[_TESTS_SHOWN:]:

@@ -10,6 +10,7 @@ from rich.text import Text
 from starter.cli.output import Exit, console, note, print_json, print_result, printable, say
 from starter.cli.views import evidence
 from starter.cli.views.edits import print_pull_request
+from starter.cli.views.next_steps import print_steps
 from starter.client.edits import load_edits
 from starter.client.launch import Launch
 from starter.client.memos import require_whole
@@ -27,9 +28,10 @@ from tidegate.reports.kinds import presenter_of
 from tidegate.reports.names import person
 from tidegate.reports.sections import pull_request_state
 from tidegate.reports.status import headline, lost_tickets, status_of
-from tidegate.runs.approval import is_void
+from tidegate.reports.summary import summary_of
+from tidegate.reports.summary.answers import worth_of
 from tidegate.runs.keys import BURST, document_urn
-from tidegate.runs.plan import RunFinding
+from tidegate.runs.plan import Plan, RunFinding
 from tidegate.runs.repo_change import RepoAnalysisSummary
 from tidegate.runs.state import Run, State
 
@@ -47,23 +49,30 @@ def report(
     client: RunClient, run: Run, *, as_json: bool, next_steps: bool = True, **more: object
 ) -> None:
     """Print where a run stands. `more` adds fields to the JSON."""
-    findings, evidence_report = _findings(client, run), _evidence_report(client, run)
+    plan, evidence_report = _stored_plan(client, run), _evidence_report(client, run)
+    findings = plan.findings if plan else run.plan.first_findings if run.plan else ()
+    summary = summary_of(run, plan, evidence_report, client.settings.evidence.commands)
     if as_json:
         obligations = {"obligations": evidence.obligations_status(evidence_report)}
-        print_json(status_of(run, findings) | obligations | more)
+        print_json(status_of(run, findings) | summary.model_dump() | obligations | more)
         return
     state = Text(run.state, style=f"bold {_COLOURS.get(run.state, '')}")
     console().print(Text.assemble((run.id, "bold"), "  ", state))
-    say(headline(run), style="red" if run.trouble else None)
+    say(summary.happened)
+    say(summary.now, style="red" if run.trouble else None)
     say()
     for label, lines in _rows(run, findings, evidence_report):
         for index, line in enumerate(lines):
             heading = f"  {label if index == 0 else '':<14}"
             console().print(Text.assemble((heading, "dim"), printable(line)))
-    if next_steps and not run.state.is_end:
+    if not next_steps:
+        return
+    if not run.state.is_end:
         evidence.print_first_tests(run, evidence_report)
-    if next_steps and (steps := _next_steps(run)):
-        say("\n" + "\n".join(steps))
+    has_edits = any(each.latest.files_to_patch or each.latest.options for each in run.proposals)
+    if has_edits and run.plan and (run.shadow or not run.state.is_done):
+        say(f"\nRead the edits: tidegate show {run.id} --diff")
+    print_steps(summary.next)
 
 
 async def report_launch(client: RunClient, launch: Launch, *, wait: bool, as_json: bool) -> None:
@@ -133,15 +142,17 @@ def print_list(runs: Sequence[Run]) -> None:
     console().print(table, soft_wrap=False, crop=False)
 
 
-def _findings(client: RunClient, run: Run) -> Sequence[RunFinding]:
-    if run.plan is None or run.plan.open_findings == len(run.plan.first_findings):
-        return run.plan.first_findings if run.plan else ()
+def _stored_plan(client: RunClient, run: Run) -> Plan | None:
+    """The plan, where it has owners or findings to name. The store is slow to import."""
+    brief = run.plan
+    if brief is None or not (brief.open_findings or run.awaits_approval or run.blocks):
+        return None
     try:
-        details = load_details(client.store, run)
+        return client.store.existing().blobs.get(brief.address, Plan)
     except TidegateError as error:
-        note(f"Only the first of {run.plan.open_findings} findings are shown. {error}")
-        details = None
-    return details.plan.findings if details else run.plan.first_findings
+        if brief.open_findings > len(brief.first_findings):
+            note(f"Only the first of {brief.open_findings} findings are shown. {error}")
+        return None
 
 
 def _evidence_report(client: RunClient, run: Run) -> EvidenceReport | None:
@@ -207,37 +218,9 @@ def _edited(analysis: RepoAnalysisSummary) -> str:
 def _decisions(run: Run) -> list[str]:
     lines = []
     for verdict in run.verdicts:
-        result = f"refused: {verdict.refusal}" if verdict.refusal else "accepted"
-        if is_void(run, verdict):
-            result = "void, because the plan has changed"
+        outcome, why = worth_of(run, verdict)
+        result = ("accepted" if outcome == "counted" else outcome) + (f": {why}" if why else "")
         who = person(run, verdict.message.principal) or "nobody"
         where = f" ({verdict.message.via})" if verdict.message.via else ""
         lines.append(f"{verdict.action} by {who}{where}: {result}")
     return lines
-
-
-def _next_steps(run: Run) -> list[str]:
-    if run.trouble and not run.state.is_end:
-        return [
-            "Mend that where the worker runs; a new variable or setting needs its restart.",
-            f"The run then goes on by itself: tidegate show {run.id}",
-            f"If it cannot be mended:          tidegate cancel {run.id}",
-        ]
-    unpublished = run.shadow or run.state == State.BLOCKED
-    if run.plan and unpublished and any(each.latest.offer for each in run.proposals):
-        return [f"Read the edits:  tidegate show {run.id} --diff"]
-    if run.state != State.WAITING or run.plan is None:
-        return []
-    steps = []
-    if run.faults:
-        steps.append("What is held up is tried at each poll. After changing the configuration,")
-        steps.append(f"restart the worker and plan afresh: tidegate retry {run.id}")
-    if any(each.latest.files_to_patch or each.latest.options for each in run.proposals):
-        steps.append(f"Read the edits:  tidegate show {run.id} --diff")
-    if run.awaits_approval:
-        steps.append(f"Approve:         tidegate approve {run.id} --plan {run.plan.digest[:12]}")
-    if isinstance(run, ChangeRun) and not run.is_ready:
-        steps.append(f"Give evidence:   tidegate evidence {run.id} FILE...")
-    if run.plan.open_findings:
-        steps.append(f"Waive a finding: tidegate waive {run.id} FINDING --reason WHY")
-    return steps

@@ -9,14 +9,15 @@ from tidegate.core.urns import page_url, short_name
 from tidegate.drift.burst import BurstRun
 from tidegate.incident.model import IncidentRun
 from tidegate.reports.names import people
+from tidegate.reports.summary.consumers import settled_consumers
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import Run
 
 Json = dict[str, Any]
 
 _WORST_FIRST = (
-    *("breaks", "needs a person", "unknown", "exposed"),
-    *("code found", "not judged", "unaffected"),
+    *("breaks", "needs a person", "unknown", "exposed", "waived", "migrated or waived"),
+    *("code found", "not judged", "migrated", "unaffected"),
 )
 _SHARPEST_FIRST = ("column", "endpoint", "dataset")
 _INDIRECT = "It reads the table only through other assets, so its own code was not checked."
@@ -83,6 +84,7 @@ def _verdicts(run: Run, plan: Plan) -> dict[str, tuple[str, str]]:
         exposed = ("exposed", "It may have read the bad data.")
         return {each.urn: exposed for each in plan.impact.consumers}
     if plan.assessment:
-        return {each.urn: (each.verdict, each.why) for each in plan.assessment.consumers}
+        assessed = {each.urn: (each.verdict, each.why) for each in plan.assessment.consumers}
+        return assessed | settled_consumers(run, plan)
     found = dict.fromkeys(plan.covered, ("code found", "Its code is in a configured repository."))
     return found | {each.urn: ("needs a person", each.reason) for each in plan.findings if each.urn}

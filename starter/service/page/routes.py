@@ -79,7 +79,8 @@ async def static_file(name: str) -> Response:
 @router.get("/page/runs/{run_id}")
 async def run_view(run: TheShownRun, caller: TheCaller, client: TheClient) -> Response:
     """All that the page shows of a run."""
-    view = await asyncio.to_thread(view_of, client.store, run, caller.urn)
+    commands = client.settings.evidence.commands
+    view = await asyncio.to_thread(view_of, client.store, run, caller.urn, commands)
     view["actions"] = await actions_for(client, run, caller.urn)
     return Response(to_json(view), media_type="application/json")
 

@@ -1,5 +1,6 @@
 """All that the page shows of a run, from one state of it, so that the digest fits the diff."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import structlog
@@ -18,9 +19,8 @@ from tidegate.reports.branches import branch_warnings
 from tidegate.reports.choices import offers
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.names import asset_name, person
-from tidegate.reports.status import headline
 from tidegate.reports.summary import summary_of
-from tidegate.runs.approval import is_void
+from tidegate.reports.summary.answers import worth_of
 from tidegate.runs.audit import first_fault
 from tidegate.runs.keys import document_urn
 from tidegate.runs.messages import JudgedMessage
@@ -37,7 +37,7 @@ _STORE_UNAVAILABLE = (
 _MOST_DOUBTS = 20
 
 
-def view_of(store: Store, run: Run, reader: str) -> Json:
+def view_of(store: Store, run: Run, reader: str, test_commands: Iterable[str] = ()) -> Json:
     """From one state, so that the digest fits the diff. If the store fails, a note says so."""
     view = _from_state(run, reader)
     if isinstance(run, RunOutline):
@@ -50,9 +50,10 @@ def view_of(store: Store, run: Run, reader: str) -> Json:
             )
         if details := load_details(store, run):
             view |= _from_plan(run, details) | edits_view(load_edits(store, run, details))
+            view |= summary_of(run, details.plan, evidence_report, test_commands).model_dump()
     except TidegateError as error:
         structlog.get_logger().warning("plan_unreadable", run_id=run.id, reason=str(error))
-        view["notes"] = [*view["notes"], _STORE_UNAVAILABLE]
+        view["notes"] = [_STORE_UNAVAILABLE]
     return view
 
 
@@ -64,7 +65,6 @@ def _from_state(run: Run, reader: str) -> Json:
         "state": run.state,
         "ended": run.state.is_end,
         "shadow": run.shadow,
-        "summary": headline(run),
         **summary_of(run).model_dump(),
         "trouble": bool(run.trouble),
         "requested_by": run.requested_by and person(run, run.requested_by),
@@ -79,7 +79,7 @@ def _from_state(run: Run, reader: str) -> Json:
         "receipts": receipts_view(run),
         **dict.fromkeys(("digest", "lineage", "assessment", "audit")),
         **dict.fromkeys(("findings", "offers", "files", "branches", "checks", "obligations"), ()),
-        "notes": [str(fault) for fault in run.faults or run.untidied],
+        "notes": (),
     }
 
 
@@ -136,14 +136,13 @@ def _audit(store: Store, run: Run) -> Json | None:
 
 
 def _decision(run: Run, verdict: JudgedMessage, reader: str) -> Json:
-    outcome = "void" if is_void(run, verdict) else "counted"
     return {
         "action": verdict.action,
         "by": person(run, verdict.message.principal) or "nobody",
         "mine": verdict.message.principal == reader,
         "at": verdict.at,
         "comment": verdict.message.comment,
-        "outcome": outcome if verdict.accepted else "refused",
+        **worth_of(run, verdict)._asdict(),
         "refusal": verdict.refusal,
     }
 

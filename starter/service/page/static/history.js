@@ -7,7 +7,7 @@ export const decisionsCard = (decisions) =>
   decisions.length > 0 && card("Answers", null, paged(decisions.toReversed(), (each) => [
     el("div", { class: "line" }, el("span", {}, el("strong", {}, each.by), ` · ${each.action}`), badge(each.outcome)),
     each.comment && el("blockquote", {}, each.comment),
-    muted(each.refusal && `${each.refusal} `, each.outcome === "void" && "The plan has changed since. ", when(each.at)),
+    muted(each.why && `${each.why} `, when(each.at)),
   ], 3));
 
 const entryView = (entry) =>

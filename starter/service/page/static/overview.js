@@ -1,7 +1,7 @@
 // What a run is about, where it stands, and where else it can be seen.
 
 import { el, outsideLink } from "./dom.js";
-import { badge, card, facts, muted, notice, toneOf, when } from "./parts.js";
+import { badge, card, facts, muted, notice, when } from "./parts.js";
 
 const STEPS = { observing: "Observe", planning: "Plan", publishing: "Publish", waiting: "Wait", reconciling: "Reconcile", recording: "Record" };
 const KINDS = { drift: "Schema drift", change: "Proposed change", finops: "Retirement", incident: "Incident" };
@@ -18,7 +18,6 @@ export function progress(run) {
     el("li", { class: index < now && "done", "aria-current": index === now && "step" }, name));
   return el("div", {},
     !run.ended && el("ol", { class: "steps", "aria-label": "Progress" }, steps),
-    notice(run.trouble ? "bad" : toneOf(run.state), run.summary),
     run.notes.map((note) => notice("warn", note)));
 }
 

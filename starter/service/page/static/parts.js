@@ -3,7 +3,8 @@
 import { el } from "./dom.js";
 
 const TONES = {
-  good: ["completed", "passed", "met", "succeeded", "unaffected", "low", "proved", "counted", "merged", "intact"],
+  good: ["completed", "passed", "met", "succeeded", "unaffected", "low", "proved", "counted", "merged", "intact",
+    "migrated"],
   warn: ["completed_with_issues", "inconclusive", "missing", "voided", "void", "unknown", "medium", "needs a person"],
   bad: ["blocked", "failed", "rejected", "breaks", "high", "critical", "refused", "broken", "stuck"],
   busy: ["observing", "planning", "publishing", "waiting", "reconciling", "recording", "checked", "open", "code found"],

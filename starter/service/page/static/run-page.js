@@ -11,6 +11,7 @@ import { checksCard, findingsCard, obligationsCard, receiptsCard, riskCard } fro
 import { lineageCard } from "./lineage.js";
 import { linksCard, overviewCard, progress, title } from "./overview.js";
 import { notice, region } from "./parts.js";
+import { standingCard } from "./standing.js";
 
 // Not every change of state is an event, so the page also looks by itself.
 const [WORKING_MS, WAITING_MS] = [2000, 15000];
@@ -21,14 +22,18 @@ export async function showRun(main, runId) {
   const load = () => get(`/page/runs/${encodeURIComponent(runId)}`);
   const first = await load();
   const trouble = el("div", { role: "status" });
-  const live = region(only("state", "ended", "summary", "trouble", "notes"), progress);
-  live.element.setAttribute("aria-live", "polite");
-  const top = [region(only("id", "kind", "title", "state", "shadow", "requested_by", "started_at"), title), live];
+  const standing = region(only("state", "trouble", "happened", "now", "next"), standingCard);
+  standing.element.setAttribute("aria-live", "polite");
+  const top = [
+    region(only("id", "kind", "title", "state", "shadow", "requested_by", "started_at"), title),
+    region(only("state", "ended", "notes"), progress),
+  ];
   const side = [decisionPanel(runId, refresh), region((run) => run.decisions, decisionsCard), region((run) => run.links, linksCard)];
   const body = [
-    region((run) => run.rows, overviewCard),
+    standing, // beside the decision and not above it, so that its changes move no button
     actionsPanel(runId, refresh),
     choicesPanel(runId, refresh),
+    region((run) => run.rows, overviewCard),
     region((run) => run.findings, findingsCard),
     region((run) => run.lineage, lineageCard),
     region((run) => run.assessment, riskCard),
