@@ -190,12 +190,8 @@ def conclude(run: IncidentRun) -> Ending:
     clean = not issues and statuses.total() == statuses["succeeded"]
     outcome = "None has a playbook, so there was nothing to send."
     if statuses.total():
-        tally = [
-            f"{n:,} {status.replace('outcome_', 'with outcome ')}"
-            for status, n in sorted(statuses.items())
-            if n
-        ]
-        outcome = f"Undo requests: {listed(tally)}."
+        tally = [f"{n:,} {status}" for status, n in sorted(statuses.items()) if n]
+        outcome = f"Controls: {listed(tally)}."
     return Ending(
         state=State.COMPLETED if clean else State.COMPLETED_WITH_ISSUES,
         reason=" ".join([f"{count(run.plan.consumers, 'asset')} exposed.", outcome, *issues]),

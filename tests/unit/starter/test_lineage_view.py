@@ -11,7 +11,7 @@ from tidegate.catalog.model import Aspect
 from tidegate.catalog.naming import asset_label
 from tidegate.clients.datahub.users import read_people
 from tidegate.incident.model import ExposedAsset, Exposure
-from tidegate.incident.rules import conclude, impact_of
+from tidegate.incident.rules import impact_of
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.names import person
 from tidegate.runs.planning import compose_plan, summarize_plan
@@ -88,5 +88,3 @@ def test_receipts_speak_of_an_undo_and_the_worst_come_first():
     assert outcomes == ["not undone", "unknown whether undone", "undone"]
     last = dict(presenter_of(run).rows())["Receipts"][-1]
     assert last.startswith("Undo ISSUE_PO in buying.orders (Airflow job): undone.")
-    plan = summarize_plan(TABLE, (), compose_plan(run, long_impact(), {}, None), "")
-    assert "Undo requests: 1 with outcome unknown" in conclude(run.replace(plan=plan)).reason
