@@ -8,13 +8,13 @@ from tidegate.catalog.impact.model import Risk, ValidationCheck
 from tidegate.change.rules import blocks_of
 from tidegate.core.changes import Rename, Supersede, guesses_among
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph, unfolded
-from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, in_utc, listed
 from tidegate.drift.rules import choices_of
 from tidegate.reports import sections
-from tidegate.reports.choices import chosen_sentence
 from tidegate.reports.branches import branch_warning
+from tidegate.reports.choices import chosen_sentence
 from tidegate.reports.kinds import presenter_of
+from tidegate.reports.names import person
 from tidegate.reports.sections import pull_request_state
 from tidegate.runs.decisions.model import Decision, DecisionLink, RecordedAnswer
 from tidegate.runs.plan import Plan
@@ -56,7 +56,7 @@ def decision_of(
     answers = _answers(run)
     # A block's reason ends in a command to type, which is no ground for the decision.
     reasons = blocks_of(run) if is_blocked else (ending.reason,)
-    grounds = [*reasons, *(presenter.grounds(plan) if plan else ()), *_who_agreed(answers)]
+    grounds = [*reasons, *(presenter.grounds(plan) if plan else ()), *_who_agreed(run, answers)]
     grounds += map(chosen_sentence, choices_of(run))
     return Decision(
         run_id=run.id,
@@ -185,12 +185,12 @@ def _answers(run: Run) -> tuple[RecordedAnswer, ...]:
     )
 
 
-def _who_agreed(answers: Sequence[RecordedAnswer]) -> Iterator[str]:
-    if approvers := {short_name(each.principal) for each in answers if each.action == "approve"}:
+def _who_agreed(run: Run, answers: Sequence[RecordedAnswer]) -> Iterator[str]:
+    if approvers := {person(run, each.principal) for each in answers if each.action == "approve"}:
         yield f"Approved by {listed(sorted(approvers))}."
     for each in answers:
         if each.action == "override":
-            yield f"Overridden by {short_name(each.principal)}: {each.comment.rstrip('.')}."
+            yield f"Overridden by {person(run, each.principal)}: {each.comment.rstrip('.')}."
 
 
 def _links(run: Run) -> Iterator[DecisionLink]:
@@ -216,14 +216,14 @@ def _few(texts: Sequence[str], most: int = _MOST_ITEMS) -> tuple[str, ...]:
 
 
 def _who_decided(run: Run, ending: Ending, decision: Decision) -> list[Line]:
-    starter = f" by {short_name(run.requested_by)}" if run.requested_by else ""
+    starter = f" by {person(run, run.requested_by)}" if run.requested_by else ""
     lines: list[Line] = [(f"Started{starter} on {in_utc(run.started_at)}.",)]
     lines += [_answer(each) for each in decision.answers if each.action != "waive"]
     lines += [(chosen_sentence(each),) for each in choices_of(run)]
     if ending.merged_without_approval:
         lines.append(("Merged without approval.",))
     lines += [
-        (f"{short_name(each.by)} waived {count(len(each.finding_ids), 'finding')}: {each.reason}",)
+        (f"{person(run, each.by)} waived {count(len(each.finding_ids), 'finding')}: {each.reason}",)
         for each in run.waivers
     ]
     return lines

@@ -13,6 +13,7 @@ from tidegate.core.wording import clipped, count
 from tidegate.drift.burst import BurstRun
 from tidegate.drift.rules import DriftRun
 from tidegate.incident.model import IncidentRun
+from tidegate.reports.names import asset_name
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import Run, State
 
@@ -159,7 +160,7 @@ def _override(run: Run, plan: Plan) -> Iterator[Form]:
 def _waiver(run: Run, plan: Plan) -> Iterator[Form]:
     options = [
         Option(
-            label=clipped(f"{short_name(each.place)}: {each.reason}", _LONGEST_OPTION),
+            label=clipped(f"{asset_name(plan, each.place)}: {each.reason}", _LONGEST_OPTION),
             adds={"finding": each.id},
         )
         for each in plan.findings

@@ -1,4 +1,4 @@
-// What a decision rests on: the risk, findings, checks, obligations and receipts.
+// What a decision rests on: the risk, findings, checks and obligations.
 
 import { el } from "./dom.js";
 import { badge, bullets, card, count, muted, notice, paged, toneOf } from "./parts.js";
@@ -41,5 +41,3 @@ export const obligationsCard = (obligations) =>
   listCard("Obligations", obligations, `${share(obligations, (each) => each.status === "met")} met`, ({ obligation, status, result }) =>
     line(status, `${obligation.name} still works when ${obligation.field} changes`, obligation.why,
       result && `${result.test}, at ${result.revision.slice(0, 8)}${whereOf(result)}. ${result.detail}`));
-
-export { receiptsCard } from "./receipts.js";

@@ -7,10 +7,11 @@ import { choicesPanel } from "./choices.js";
 import { decisionPanel } from "./decision.js";
 import { diffCard } from "./diff.js";
 import { el, put } from "./dom.js";
-import { checksCard, findingsCard, obligationsCard, receiptsCard, riskCard } from "./evidence.js";
+import { checksCard, findingsCard, obligationsCard, riskCard } from "./evidence.js";
 import { lineageCard } from "./lineage.js";
 import { linksCard, overviewCard, progress, title } from "./overview.js";
 import { notice, region } from "./parts.js";
+import { receiptsCard } from "./receipts.js";
 import { standingCard } from "./standing.js";
 
 // Not every change of state is an event, so the page also looks by itself.
