@@ -49,7 +49,7 @@ function changeRow(number, label, kinds, column, onRemove) {
   function read() {
     const parts = [column, value].filter((each) => !each.disabled).map((each) => each.value.trim());
     if (parts.includes("")) throw new Error("A field holds only spaces. Fill it in.");
-    if (parts.length > 1 && parts[0].includes(":")) throw new Error("A column with a colon in its name can only be dropped.");
+    if (parts[1] && parts[0].includes(":")) throw new Error("A column with a colon in its name can only be dropped.");
     return [kind.value, parts.join(":")];
   }
 

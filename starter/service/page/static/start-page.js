@@ -28,7 +28,7 @@ const KINDS = {
 };
 
 function incidentFields() {
-  const id = el("input", { id: "incident", required: true, autocomplete: "off", placeholder: "Its id in your tracker" });
+  const id = el("input", { id: "incident", required: true, autocomplete: "off", placeholder: "From your tracker" });
   const [since, until] = ["since", "until"].map((name) => el("input", { id: name, type: "datetime-local" }));
   const moment = (input) => (input.value ? new Date(input.value).toISOString() : null);
   return {
