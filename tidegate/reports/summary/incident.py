@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from tidegate.core.urns import short_name
 from tidegate.core.wording import count, in_utc, listed, some_of
 from tidegate.incident.model import ControlStep, IncidentRun, ReceiptStatus
 from tidegate.incident.receipts import may_send
@@ -126,4 +127,6 @@ class IncidentSummarizer(Summarizer[IncidentRun]):
 
     def _undo(self, step: ControlStep) -> str:
         action = step.control.business_action or "the work"
-        return f"{action} in {self.name(step.control.target_urn)}"
+        target = step.control.target_urn
+        # An edited title could fool whoever approves a request that is yet to be sent.
+        return f"{action} in {short_name(target) if step.due else self.name(target)}"
