@@ -7,10 +7,11 @@ from activities.runtime import before_deadline
 from tidegate.clients.chat.slack import SlackClient
 from tidegate.clients.chat.teams import TeamsClient
 from tidegate.core.errors import SetupError, TidegateError
-from tidegate.core.value import Value
+from tidegate.core.value import Value, digest_of
 from tidegate.kinds import AnyRun
 from tidegate.reports import chat_messages
 from tidegate.reports.chat_messages import ChatSummary, chat_summary
+from tidegate.reports.doubts import question_in_chat
 from tidegate.reports.notices import reminder_text
 from tidegate.runs.chat import ButtonValue, SlackMessage, message_key, plan_to_approve
 from tidegate.runs.state import Run, RunHeader
@@ -49,7 +50,7 @@ class ChatActivities(Activities):
         """Rewrite the message to show the run's state, and delete doubled reminders under it."""
         client = self._slack(task.run)
         await client.update(task.message, await self._content(task.run))
-        if task.run.reminders_sent:
+        if task.run.reminders_sent or (task.run.announced and task.run.published):
             await client.delete_copied_replies(task.message)
 
     @activity.defn(name="delete_slack_message")
@@ -63,6 +64,15 @@ class ChatActivities(Activities):
         key = f"{message_key(run)}-reminder-{run.reminders_sent}"
         await self._slack(run).ensure_reply(
             task.message, key, chat_messages.slack_note(reminder_text(run))
+        )
+
+    @activity.defn(name="ask_in_slack")
+    async def ask_in_slack(self, task: MessageTask) -> None:
+        """Ask in the message's thread what was renamed, since nobody hears of an edit."""
+        run = task.run
+        key = f"{message_key(run)}-doubt-{digest_of(run.announced)[:12]}"
+        await self._slack(run).ensure_reply(
+            task.message, key, chat_messages.slack_note(question_in_chat(run))
         )
 
     @activity.defn(name="post_teams_card")

@@ -11,10 +11,10 @@ from activities.runtime import before_deadline
 from tidegate.clients.assignees import assign_to_owner
 from tidegate.clients.jira import JiraClient
 from tidegate.core.errors import Refused, TidegateError
-from tidegate.core.prose import Code, Link, paragraph
-from tidegate.core.value import Value
+from tidegate.core.prose import Code, Link, Prose, paragraph
+from tidegate.core.value import Value, digest_of
 from tidegate.kinds import AnyRun
-from tidegate.reports import notices
+from tidegate.reports import doubts, notices
 from tidegate.reports.kinds import presenter_of
 from tidegate.runs.endings import closes_ticket
 from tidegate.runs.forge import Ticket
@@ -49,6 +49,12 @@ class EarlierTicket(Value):
     ticket: Ticket
 
 
+class AnsweredTicket(TicketTask):
+    """The ticket in which an earlier run asked what was renamed, and the run that goes on."""
+
+    earlier_run: str
+
+
 class DuplicateTicket(Value):
     """A ticket that is one too many."""
 
@@ -76,7 +82,10 @@ class TicketActivities(Activities):
         """Create the ticket. Calling it twice creates two."""
         jira = self._jira(run)
         await jira.check()
-        description = notices.ticket_description(run, await self._resources.plan(run))
+        if run.leaves_question:
+            description = doubts.question_ticket(run, self._page_of(run))
+        else:
+            description = notices.ticket_description(run, await self._resources.plan(run))
         async with before_deadline():
             return await jira.create_ticket(
                 ticket_label(run.id), presenter_of(run).heading(), description
@@ -103,6 +112,16 @@ class TicketActivities(Activities):
         if ticket := await self._present(task.run, task.ticket):
             with _writing_to(ticket):
                 await jira.ensure_comment(ticket.id, topic, notices.reminder(task.run))
+
+    @activity.defn(name="ask_on_ticket")
+    async def ask_on_ticket(self, task: TicketTask) -> None:
+        """Comment with the columns in doubt, if any still is, and how to choose."""
+        run, jira = task.run, self._jira(task.run)
+        topic = f"doubt-{digest_of(run.announced)[:12]}"
+        question = doubts.question(run, self._page_of(run))
+        if question and (ticket := await self._present(run, task.ticket)):
+            with _writing_to(ticket):
+                await jira.ensure_comment(ticket.id, topic, question)
 
     @activity.defn(name="conclude_ticket")
     async def conclude_ticket(self, task: TicketTask) -> Ticket | None:
@@ -134,13 +153,24 @@ class TicketActivities(Activities):
     @activity.defn(name="close_earlier_ticket")
     async def close_earlier_ticket(self, task: EarlierTicket) -> None:
         """Close an earlier run's ticket, unless it is closed or gone, and say why."""
+        why = paragraph("The run ", Code(task.run.id), " finished the repair.")
+        await self._close_earlier(task, (why,))
+
+    @activity.defn(name="close_answered_ticket")
+    async def close_answered_ticket(self, task: AnsweredTicket) -> None:
+        """Close an earlier run's question, unless it is closed or gone, and point to this run."""
+        await self._close_earlier(task, doubts.pointer(task.run))
+
+    async def _close_earlier(self, task: EarlierTicket | AnsweredTicket, why: Prose) -> None:
         jira = self._jira(task.run)
         ticket = await jira.present_state(task.ticket, ticket_label(task.earlier_run))
         if ticket and not ticket.done:
-            why = paragraph("The run ", Code(task.run.id), " finished the repair.")
             with _writing_to(ticket):
-                await jira.ensure_comment(ticket.id, "finished", (why,))
+                await jira.ensure_comment(ticket.id, "finished", why)
                 await _close(jira, ticket)
+
+    def _page_of(self, run: RunHeader) -> str | None:
+        return self._resources.settings.service.run_url(run.id)
 
     async def _assign(self, run: RunHeader, ticket: Ticket) -> None:
         """No failure holds up the run. The next description tries again."""

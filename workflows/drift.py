@@ -16,7 +16,7 @@ from tidegate.runs.state import Ending, RunHeader
 from workflows.base import BaseRunWorkflow, with_lifecycle
 from workflows.context import RunContext
 from workflows.errors import Abandoned
-from workflows.steps import burst, planning, repositories, schema, ticket, waiting
+from workflows.steps import burst, doubts, planning, repositories, schema, ticket, waiting
 from workflows.steps.waiting import Event, wait_for_people
 
 
@@ -50,6 +50,8 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         A burst takes the same steps, for all of its tables at once.
         """
         context = self.context
+        if parent := workflow.info().parent:
+            context.run = context.run.replace(set_aside_by=parent.workflow_id)
         if not context.run.published:
             if ending := await self._plan(stated=request.stated_in is not None):
                 return ending
@@ -68,6 +70,7 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
                     if tables := burst.of(context):
                         await burst.flag_latecomers(tables)
                         await self._end_finished(tables)
+                    await doubts.keep_people_told(context)
         return None
 
     async def conclude(self) -> Ending:
@@ -91,6 +94,7 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
             await burst.record(tables, last_endings(tables.run))
         recorded = not tables and await super().write_back()
         await ticket.close_earlier(self.context, self.context.run.settles)
+        await doubts.close_earlier_questions(self.context)
         return recorded
 
     async def _plan(self, *, stated: bool) -> Ending | None:
@@ -103,8 +107,10 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         elif joined := await schema.join_open_run(context, stated=stated):
             return joined
         if blocked := rules.blocked_before_planning(context.run):
-            # Flags that have come meanwhile may settle the doubt.
-            return await self._plan(stated=stated) if context.run.told else blocked
+            if context.run.told:  # flags that have come meanwhile may settle the doubt
+                return await self._plan(stated=stated)
+            await doubts.ask_before_ending(context)
+            return blocked
         await repositories.analyze_all(context)
         context.run = rules.with_analysis_noted(context.run)
         await planning.replan(context)
@@ -129,6 +135,7 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         if any(each.taken_over for each in context.run.proposals):
             await planning.replan(context)
         await waiting.describe_everywhere(context)
+        await doubts.close_earlier_questions(context)
 
     async def _end_finished(self, context: RunContext[BurstRun]) -> None:
         """Record the tables that are repaired or reverted, while the burst waits for the rest."""

@@ -22,6 +22,9 @@ TICKET = Write("start", "jira POST /issue (fields)")
 MESSAGE = Write("start", "slack chat.postMessage")
 REMIND = "10s"
 RENAME = Rename(column="amount", new_name="amount_eur")
+DOUBTFUL = RENAMED | {"amount_usd": "numeric"}
+DOUBTED = {name: kind for name, kind in BEFORE.items() if name != "amount"}
+DOUBTED |= {"x": "numeric", "y": "numeric"}
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,11 @@ def _report(company):
 def a_column_was_renamed(company):
     company.create_repository({"report.sql": _report(company)})
     company.ingest(RENAMED)
+
+
+def a_rename_is_doubtful(company):
+    company.create_repository({"report.sql": _report(company)})
+    company.ingest(DOUBTFUL)
 
 
 def a_table_was_moved(company):
@@ -285,6 +293,19 @@ STORIES = (
         State.REJECTED,
         share=7,
         given=(Fault(TICKET, DELAYED), Fault(MESSAGE, DELAYED)),
+        unfaulted=("start", "reject"),
+    ),
+    Story("drift-doubtful", a_rename_is_doubtful, (Step("ask", start),), State.BLOCKED, share=7),
+    Story(
+        "drift-doubted",
+        a_column_was_renamed,
+        (
+            START,
+            Step("doubt", deploy(DOUBTED), lambda run: run.announced and awaits("a person")(run)),
+            Step("reject", reject),
+        ),
+        State.REJECTED,
+        share=7,
         unfaulted=("start", "reject"),
     ),
     reminded("drift", a_column_was_renamed),

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Self
 
+from pydantic import Field
+
 from tidegate.catalog.model import Dataset, Drift
 from tidegate.core.changes import Change, Move
 from tidegate.core.value import digest_of
@@ -19,7 +21,7 @@ from tidegate.runs.state import Ending, Run
 
 _SHARED = (
     *("policy", "updated_at", "renewed_at", "state", "stop", "trouble", "faults", "ticket"),
-    *("approval", "approvals", "still_needed", "verdicts", "waivers"),
+    *("approval", "approvals", "still_needed", "verdicts", "waivers", "answered"),
 )
 """What a table's run takes from the burst as it is."""
 _MOST_NAMED = 2
@@ -33,6 +35,8 @@ class BurstRun(DriftRun):
 
     tables: tuple[DriftRun, ...]
     """What each table has for itself. `open_tables` adds its share of the rest."""
+    set_aside: tuple[str, ...] = Field(default=(), exclude_if=lambda runs: not runs)
+    """The runs that have the tables which the burst left out."""
 
     @property
     def open_tables(self) -> list[DriftRun]:

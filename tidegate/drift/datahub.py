@@ -17,6 +17,7 @@ from tidegate.core.changes import Change, Rename
 from tidegate.core.errors import DataLost, unless_impossible
 from tidegate.core.value import digest_of
 from tidegate.drift.detection import find_drifts, locate
+from tidegate.drift.doubts import open_questions
 from tidegate.drift.origin import Composed, compose, reverted_to, unhandled_before, with_versions
 from tidegate.drift.places.datahub import read_place, with_new_table
 from tidegate.drift.relapse import taking_on, unfinished_since
@@ -61,6 +62,7 @@ class SchemaReader:
         ended, since = await self._latest_runs(records), run.started_at - _RECENT
         earlier = run.progress or await self._begin(run, versions, records, ended)
         earlier = taking_on(earlier, unfinished_since(ended, since))
+        earlier = earlier.replace(questions=open_questions([*await self._blocked(records), *ended]))
         stated = (*(each for each in earlier.stated if each not in run.told), *run.told)
         known = [each for each in versions if each.columns]
         if earlier.has_no_schema and known:
@@ -155,6 +157,10 @@ class SchemaReader:
         drifts = (each for each in records if each.kind == "drift" and each.state != State.BLOCKED)
         latest = sorted(drifts, key=lambda each: each.last_schema_version)[-_EARLIER_RUNS_READ:]
         return await self.saved_runs([each.run_id for each in latest])
+
+    async def _blocked(self, records: Sequence[RunRecord]) -> list[DriftRun]:
+        blocked = (each for each in records if each.kind == "drift" and each.state == State.BLOCKED)
+        return await self.saved_runs([each.run_id for each in blocked])
 
     async def _files(self, examination: str) -> tuple[FilePatch, ...]:
         with suppress(DataLost):

@@ -64,6 +64,10 @@ class DriftRun(Run, SchemaView):
     """The `progress.target` with which the repositories were last analyzed."""
     joined: str | None = None
     """The table's open run, to which this one handed its request."""
+    set_aside_by: str | None = Field(default=None, exclude_if=lambda burst: burst is None)
+    """The burst that gave the table this run of its own."""
+    answered: tuple[str, ...] = Field(default=(), exclude_if=lambda runs: not runs)
+    """The earlier runs whose questions this one has closed."""
     misled_by: tuple[Rename, ...] = ()
     """Stated renames that were merged, and whose new names then went to other columns."""
     misled_to: tuple[str, ...] = ()
@@ -269,6 +273,8 @@ def blocked_before_planning(run: Run) -> Ending | None:
     if run.ambiguities:
         move = [run.move] if isinstance(run, DriftRun) and run.move else []
         reason = how_to_settle(run.ambiguities, (*move, *run.changes))
+        if barred := endings.off_the_allowlist(run):  # or the choice would only be blocked again
+            reason = f"{barred.reason} {reason}"
         return Ending(state=State.BLOCKED, reason=reason)
     return endings.off_the_allowlist(run)
 

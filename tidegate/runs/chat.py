@@ -27,6 +27,8 @@ class ChatState(Value):
     plan_on_card: str | None = None
     trouble_on_card: str | None = None
     reminders_on_card: int = 0
+    doubts_in_slack: tuple[str, ...] = ()
+    doubts_on_card: tuple[str, ...] = ()
 
 
 class ButtonValue(Value):
@@ -43,12 +45,12 @@ def message_key(run: RunHeader) -> str:
 
 
 def needs_people(run: Run) -> bool:
-    """Whether the run should post: it waits for people, or is held up.
+    """Whether the run should post: it waits for people, leaves them a question, or is held up.
 
     Being held up is told before the allow-list is known, since DataHub may be the cause.
     """
     if run.shadow or run.state.is_end:
-        return False
+        return run.leaves_question
     waits = run.may_write and run.state == State.WAITING and bool(run.waiting_for)
     return waits or run.trouble is not None
 
@@ -66,13 +68,14 @@ def message_facts(run: Run) -> object:
 
 
 def is_card_due(run: Run, said: ChatState) -> bool:
-    """Whether to post a Teams card. As none can be edited: for a new plan, fault or reminder."""
+    """Whether to post a Teams card, which cannot be edited: for a plan, doubt or other news."""
     if not needs_people(run):
         return False
     if run.trouble or said.trouble_on_card:
         is_news = not (run.trouble and said.trouble_on_card)
     else:
         is_news = not said.cards or plan_to_approve(run) not in (None, said.plan_on_card)
+    is_news = is_news or run.announced != said.doubts_on_card
     return is_news or run.reminders_sent > said.reminders_on_card
 
 

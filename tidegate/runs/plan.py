@@ -38,6 +38,14 @@ class UnfinishedRun(Value):
     ticket: Ticket | None = None
 
 
+class OpenQuestion(Value):
+    """An earlier drift run that ended by asking what was renamed, and the ticket that asks it."""
+
+    id: str
+    doubts: tuple[str, ...]
+    ticket: Ticket | None = None
+
+
 class SchemaProgress(Value):
     """How far a drift run has followed its table's schema."""
 
@@ -57,6 +65,8 @@ class SchemaProgress(Value):
     """What earlier runs were told and never saw. Code may have been merged for it."""
     unfinished: tuple[UnfinishedRun, ...] = ()
     """The earlier runs whose work this one takes on, and settles if it ends repaired."""
+    questions: tuple[OpenQuestion, ...] = Field(default=(), exclude_if=lambda each: not each)
+    """What earlier runs asked about the table. This one closes them once it goes on."""
     has_no_schema: bool = False
     """DataHub knows no column of the table, so there is only what was stated."""
 

@@ -200,6 +200,8 @@ class Run(RepositoriesView, ChangesView):
     """The most recently judged messages. The audit chain has them all."""
     waivers: tuple[Waiver, ...] = ()
     reminders_sent: int = 0
+    announced: tuple[str, ...] = Field(default=(), exclude_if=lambda doubts: not doubts)
+    """The digests of the doubtful renames that the run last asked people about."""
     trouble: str | None = None
     """Why the run cannot go on for now."""
     chat_faults: dict[str, str] = {}
@@ -240,7 +242,12 @@ class Run(RepositoriesView, ChangesView):
     def lacks_ticket(self) -> bool:
         """Whether the run should have a ticket by now, and has none."""
         is_wanted = self.policy.tickets and len(self.lost_tickets) < _MOST_TICKETS
-        return is_wanted and self.published and self.ticket is None
+        return is_wanted and (self.published or self.leaves_question) and self.ticket is None
+
+    @property
+    def leaves_question(self) -> bool:
+        """Whether the run ends by asking people what was renamed, for a later run to act on."""
+        return bool(self.announced) and not (self.published or self.stop)
 
     @property
     def any_trouble(self) -> str | None:

@@ -73,6 +73,8 @@ async def part_with_others(
     alone.update(run_id for run_id, rival in rivals.items() if not rival.has_taken_over)
     if left := sorted({*alone, *rivals}):
         context.run = context.run.with_tables((), without=left)
+        own_runs = (each if each in alone else rivals[each].run_id for each in left)
+        context.run = context.run.replace(set_aside=(*context.run.set_aside, *own_runs))
         context.log("tables_left", runs=left)
     # Only now, or such a run would find its table here, and hand it back.
     for request in requests:

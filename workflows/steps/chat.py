@@ -109,6 +109,9 @@ class Chat:
             self._in_slack = facts
             if self.said.in_doubt:
                 await _delete_duplicates(context, run, message)
+        if run.announced != self.said.doubts_in_slack and run.waiting_for:
+            await context.call(ChatActivities.ask_in_slack, task, about="Slack")
+            self.said = self.said.replace(doubts_in_slack=run.announced)
         if run.reminders_sent > self.said.reminders_in_thread and run.waiting_for:
             await context.call(ChatActivities.remind_in_slack, task, about="Slack")
             self.said = self.said.replace(reminders_in_thread=run.reminders_sent)
@@ -124,7 +127,9 @@ class Chat:
             about="Slack",
         )
         self.said = self.said.replace(
-            message=message, in_doubt=was_in_doubt or context.run.in_doubt
+            message=message,
+            in_doubt=was_in_doubt or context.run.in_doubt,
+            doubts_in_slack=run.announced,
         )
         if not self.said.in_doubt:
             self._in_slack = message_facts(run)
@@ -137,6 +142,7 @@ class Chat:
                 plan_on_card=None if run.trouble else plan_to_approve(run),
                 trouble_on_card=run.trouble,
                 reminders_on_card=run.reminders_sent,
+                doubts_on_card=run.announced,
             )
 
 

@@ -19,6 +19,7 @@ from workflows.context import Activity, R, RunContext
 from workflows.steps.create_once import create_once
 
 _OPEN = "open the ticket"
+ASK = "ask what was renamed"
 
 
 async def open_ticket(context: RunContext[Run]) -> None:
@@ -50,8 +51,18 @@ async def remind_on_ticket(context: RunContext[Run]) -> None:
     await context.parts.run(JIRA, REMIND, remind)
 
 
+async def ask_on_ticket(context: RunContext[Run]) -> None:
+    """Ask in a comment what became of the columns in doubt, since nobody hears of an edit."""
+    await context.parts.run(JIRA, ASK, partial(_on_ticket, context, TicketActivities.ask_on_ticket))
+
+
 async def conclude_ticket(context: RunContext[Run]) -> None:
     """Say on the ticket how the run ended, and close it unless work remains."""
+    if context.run.leaves_question:  # its ticket says all, and stays open until somebody chooses
+        await open_ticket(context)
+        if context.run.in_doubt:
+            await close_duplicates(context)
+        return
     await _conclude(context)
     ending = context.run.ending
     if ending and not closes_ticket(ending) and context.run.lacks_ticket:
