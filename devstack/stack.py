@@ -7,14 +7,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from devstack import binaries, configuration, processes
+from devstack import binaries, configuration, processes, sign_in
 from devstack.binaries import Progress
 from devstack.files import locked, write_private
 from devstack.gitea import BOT, PERSON, GiteaServer, GiteaUser
@@ -134,18 +134,24 @@ class Stack:
             "pids": {name: found.pid for name, found in self._running().items()},
         }
 
-    def places(self) -> dict[str, str]:
+    def places(self, run_id: str | None = None) -> dict[str, str]:
         """The addresses to open in a browser, by name, with how to sign in."""
         login = f"sign in as {PERSON}, password {self.gitea.password(PERSON)}"
-        access = self._service_access()
-        review = "{service_url} (sign in with {service_token})"
+        link = self.sign_in_link(run_id)
         return {
-            **({"Review page": review.format(**access)} if access else {}),
+            **({"Review page": f"{link} ({sign_in.TERMS})"} if link else {}),
             "Temporal": self.temporal.ui_url,
             "Gitea": f"{self.gitea.url} ({login})",
             "DataHub stand-in": self.datahub_url,
             "Jira stand-in": self._url("jira"),
         }
+
+    def sign_in_link(self, run_id: str | None = None) -> str | None:
+        """A new link that signs the person in once, and opens a run. None without the service."""
+        if "service" not in self._running():
+            return None
+        store_url = load_settings(self.config).store_url
+        return sign_in.new_link(self._url("service"), store_url, self._token_file, run_id)
 
     def up(self, *, worker: bool = True, service: bool = False) -> None:
         """Starts whatever is not running. If any of that fails, all of it is stopped again."""
@@ -316,7 +322,7 @@ class Stack:
         started = {name: self._start_tidegate(name, digest) for name in due}
         self._ensure_person()
         if service:
-            self._ensure_service_token(settings.store_url)
+            sign_in.ensure_token(settings.store_url, self._token_file)
         if new := started.get("worker"):
             self._await(new, lambda: "worker_ready" in started["worker"].output())
         if new := started.get("service"):
@@ -345,15 +351,6 @@ class Stack:
                 f"The DataHub stand-in did not take the user {PERSON} ({error}).",
                 "Run `tidegate dev up` again.",
             ) from error
-
-    def _ensure_service_token(self, store_url: str) -> None:
-        """Give the person a token for the service, unless the store still honours the last."""
-        from tidegate.store import Store  # slow to import, and the demos never get here
-
-        store, file = Store(store_url), self._token_file
-        with closing(store.database):
-            if not (file.exists() and store.tokens.by_secret(file.read_text())):
-                write_private(file, store.tokens.create(user_urn(PERSON))[1])
 
     def _service_access(self) -> dict[str, str]:
         if "service" not in self._running():

@@ -41,7 +41,10 @@ def play(
                 demo = Demo(stack, Shop(folder / "shop"), narrator, background, command_line)
                 before = _set_up(demo, story)
                 run = story.until_approval(demo)
-                if not keep:
+                if keep:
+                    with demo.step("Start the review page"):
+                        stack.up(service=True)
+                else:
                     run = story.after_approval(demo, run, before)
             kept = keep
         except Exception:

@@ -52,8 +52,10 @@ def demo(
         return
     began = time.monotonic()
     run, stack = runner.play(story, narrator, command_line, keep=keep)
-    if as_json:
-        print_json(run | stack.summary() if keep else run)
+    if as_json and keep:
+        print_json(run | stack.summary() | {"sign_in_url": stack.sign_in_link(run["run_id"])})
+    elif as_json:
+        print_json(run)
     elif keep:
         _say_how_to_go_on(run, stack, needs_deployments=runner.STORIES[story].needs_deployments)
     else:
@@ -97,9 +99,10 @@ class _Narrator:
 def _say_how_to_go_on(run: dict[str, Any], stack: "Stack", *, needs_deployments: bool) -> None:
     program, folder = _this_program(), shlex.quote(str(stack.folder))
     say("\nThe run is waiting for you, and the stack is still up.", style="bold")
-    for name, place in stack.places().items():
+    for name, place in stack.places(run["run_id"]).items():
         say(f"   {name:<18}{place}")
-    say("\nApprove it:", style="bold")
+    say(f"   For a new link to the page: {program} dev up --dir {folder}", style="dim")
+    say("\nApprove it on the review page, or here:", style="bold")
     for name, value in stack.env.items():
         say(f"   export {name}={shlex.quote(value)}", style="cyan")
     say(f"   {program} approve {run['run_id']}", style="cyan")

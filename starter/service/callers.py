@@ -36,7 +36,7 @@ class Caller:
 
 
 class SignIn(BaseModel):
-    """A personal token."""
+    """A personal token, or the code in a link that the local stack printed."""
 
     token: str
 
@@ -134,7 +134,8 @@ async def sign_in(
     """Swap a token for a cookie that no script can read."""
     refuse_other_sites(request)
     settings, tokens = backend.settings.service, backend.store.tokens
-    token = await asyncio.to_thread(tokens.by_secret, body.token.strip())
+    given = body.token.strip()
+    token = await asyncio.to_thread(lambda: tokens.by_secret(given) or tokens.spend_code(given))
     if token is None:
         raise unauthenticated()
     await _require_standing(token.principal, request, backend)

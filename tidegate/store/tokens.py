@@ -67,16 +67,31 @@ class Tokens(Records):
 
     def open_session(self, token: PersonalToken, lifetime: timedelta) -> str:
         """Start a browser session and return its secret. Expired sessions are deleted."""
-        now, session = _now_ms(), secrets.token_urlsafe(32)
-        expires = now + lifetime // _MILLISECOND
-        row = {"digest": _digest(session), "token_id": token.id, "expires_ms": expires}
-        with self._database.transaction() as connection:
-            connection.execute(delete(sessions).where(sessions.c.expires_ms <= now))
-            connection.execute(insert(sessions).values(**row))
+        session = secrets.token_urlsafe(32)
+        self._keep(_digest(session), token, lifetime)
         return session
+
+    def new_code(self, token: PersonalToken, lifetime: timedelta) -> str:
+        """Make a code that signs a browser in once, for a link. It is good for nothing else."""
+        code = secrets.token_urlsafe(32)
+        self._keep(_code_digest(code), token, lifetime)
+        return code
+
+    def spend_code(self, code: str) -> PersonalToken | None:
+        """Use a code up, and return the token behind it, if both were valid."""
+        spending = delete(sessions).filter_by(digest=_code_digest(code)).returning(sessions)
+        spent = [e.token_id for e in self._database.rows(spending) if e.expires_ms > _now_ms()]
+        return self._valid(tokens.c.id.in_(spent))
 
     def close_session(self, session: str) -> None:
         self._database.execute(delete(sessions).filter_by(digest=_digest(session)))
+
+    def _keep(self, digest: str, token: PersonalToken, lifetime: timedelta) -> None:
+        now = _now_ms()
+        row = {"digest": digest, "token_id": token.id, "expires_ms": now + lifetime // _MILLISECOND}
+        with self._database.transaction() as connection:
+            connection.execute(delete(sessions).where(sessions.c.expires_ms <= now))
+            connection.execute(insert(sessions).values(**row))
 
     def _valid(self, condition: ColumnElement[bool]) -> PersonalToken | None:
         found = self._read(select(tokens).where(condition))
@@ -97,6 +112,11 @@ class Tokens(Records):
 
 def _digest(secret: str) -> str:
     return digest_of(secret.encode(errors="replace"))
+
+
+def _code_digest(code: str) -> str:
+    """No text encodes to the first byte, so no cookie can pass for a code, nor the reverse."""
+    return digest_of(b"\xff" + code.encode(errors="replace"))
 
 
 def _now_ms() -> int:

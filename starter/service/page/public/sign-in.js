@@ -8,18 +8,32 @@ function destination() {
   return /^\/(new|runs\/[\w.-]+)$/.test(next) ? next : "/";
 }
 
-document.querySelector("form").addEventListener("submit", async (event) => {
-  event.preventDefault();
+async function signIn(token, refusal) {
   try {
     const response = await fetch("/api/session", {
       method: "POST",
       headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ token: document.getElementById("token").value }),
+      body: JSON.stringify({ token }),
     });
     if (response.ok) return location.replace(destination());
-    fault.textContent = response.status === 401 ? "That token is unknown, expired or revoked." : (await response.json()).error;
+    fault.textContent = response.status === 401 ? refusal : (await response.json()).error;
   } catch {
     fault.textContent = "The service cannot be reached. Try again.";
   }
   fault.hidden = false;
+}
+
+/** The local stack's links hold a code after the #, which a browser sends to no server by itself. */
+function followLink() {
+  const code = new URLSearchParams(location.hash.slice(1)).get("code");
+  if (!code) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  signIn(code, "That link was used, or has expired. `tidegate dev up` prints a new one.");
+}
+
+document.querySelector("form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  signIn(document.getElementById("token").value, "That token is unknown, expired or revoked.");
 });
+addEventListener("hashchange", followLink);
+followLink();
