@@ -22,7 +22,8 @@ def test_a_blocked_run_asks_once_and_the_repair_closes_its_ticket(company, slack
     asked = company.drift(columns=DOUBTFUL)
     eventually(lambda: slack.messages() and teams.cards)
     [ticket] = company.jira.tickets()
-    for said in (ticket.description, json.dumps(slack.messages()), json.dumps(teams.cards)):
+    assert "--rename amount:amount_usd" in ticket.description
+    for said in map(json.dumps, (slack.messages(), teams.cards)):
         assert "amount_usd" in said
         assert f"https://tidegate.example.com/runs/{asked['run_id']}" in said
 

@@ -273,8 +273,6 @@ def blocked_before_planning(run: Run) -> Ending | None:
     if run.ambiguities:
         move = [run.move] if isinstance(run, DriftRun) and run.move else []
         reason = how_to_settle(run.ambiguities, (*move, *run.changes))
-        if barred := endings.off_the_allowlist(run):  # or the choice would only be blocked again
-            reason = f"{barred.reason} {reason}"
         return Ending(state=State.BLOCKED, reason=reason)
     return endings.off_the_allowlist(run)
 
