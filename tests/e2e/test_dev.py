@@ -79,6 +79,7 @@ def test_up_twice_is_harmless_and_listens_only_on_loopback(folder, stack):
     assert settings.service.url == stack["service_url"]
 
 
+@pytest.mark.slow
 def test_a_second_project_is_repaired_end_to_end(folder, stack, tmp_path):
     project = Path(shutil.copytree(PROJECTS / "observatory", tmp_path / "observatory"))
     with duckdb.connect(project / "sky.duckdb") as warehouse:
