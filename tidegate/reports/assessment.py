@@ -1,7 +1,7 @@
 """Words an assessment and its precedents, at bounded length."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tidegate.catalog.impact.model import (
     Assessment,
@@ -40,9 +40,16 @@ _OUTCOMES = {"changed": "differs", "unknown": "unknown", "same": "still applies"
 
 
 def assessment_prose(
-    assessment: Assessment, breaks: str = "What it would break", *, name: Naming = short_name
+    assessment: Assessment,
+    breaks: str = "What it would break",
+    *,
+    name: Naming = short_name,
+    settled: Collection[str] = (),
 ) -> Prose:
-    """Write what speaks against the change, and fold away the risk, consumers and approvers."""
+    """Write what speaks against the change, and fold away the risk, consumers and approvers.
+
+    `settled` are the consumers that have been migrated or waived since it was assessed.
+    """
     risk = assessment.risk
     checks = [
         (Code(clipped(each.name, _LONGEST_NAME)), f" {each.outcome}: {_brief(each.detail)}")
@@ -57,10 +64,11 @@ def assessment_prose(
         *(paragraph(_brief(each)) for each in risk.unknowns),
         *_section("What is at stake", concerns),
     )
+    at_risk = [each for each in worst_first(assessment) if each.urn not in settled]
     readers: Prose = (
         Heading(breaks),
-        paragraph(tally(assessment)),
-        *bullets([_consumer(e) for e in worst_first(assessment) if not e.sibling_of], _MOST_LINES),
+        paragraph(tally(assessment, settled)),
+        *bullets([_consumer(each) for each in at_risk if not each.sibling_of], _MOST_LINES),
         *_section("Code outside DataHub", [_quoted([each]) for each in assessment.uncatalogued]),
     )
     approvers = [(_brief(who_may_approve(each, name)),) for each in assessment.seats]
@@ -73,22 +81,25 @@ def assessment_prose(
     )
 
 
-def doubts(assessment: Assessment) -> list[str]:
+def doubts(assessment: Assessment, settled: Collection[str] = ()) -> list[str]:
     """Say how risky the change is, and what could not be seen."""
     risk = assessment.risk
-    unknown = sum(e.verdict == "unknown" and not e.sibling_of for e in assessment.consumers)
+    consumers = (e for e in assessment.consumers if not (e.sibling_of or e.urn in settled))
+    unknown = sum(each.verdict == "unknown" for each in consumers)
     unseen = [f"We cannot tell whether it affects {count(unknown, 'downstream asset')}."]
     level = f"The risk of the whole change is {risk.level} ({risk.score} of 100)."
     return [" ".join((level, *(unseen if unknown else ()), *map(_brief, risk.unknowns)))]
 
 
-def tally(assessment: Assessment) -> str:
+def tally(assessment: Assessment, settled: Collection[str] = ()) -> str:
     """Count the consumers by verdict, in a sentence."""
-    verdicts = Counter(each.verdict for each in assessment.consumers if not each.sibling_of)
+    consumers = (each for each in assessment.consumers if not each.sibling_of)
+    verdicts = Counter("settled" if each.urn in settled else each.verdict for each in consumers)
+    moved = f"{verdicts['settled']:,} migrated or waived, " if verdicts["settled"] else ""
     if not verdicts:
         return "Lineage shows no consumer."
     return (
-        f"Of {count(verdicts.total(), 'consumer')}, "
+        f"Of {count(verdicts.total(), 'consumer')}, {moved}"
         f"{verdicts['breaks']:,} would break, {verdicts['unknown']:,} unknown, "
         f"{verdicts['unaffected']:,} proved unaffected."
     )

@@ -15,6 +15,7 @@ from tidegate.reports.kinds import presenter_of
 from tidegate.reports.kinds.change import GIVE_EVIDENCE
 from tidegate.reports.one_repository import OneRepository
 from tidegate.reports.plain import plainly
+from tidegate.reports.summary.consumers import settled_consumers
 from tidegate.runs.plan import Plan
 from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.state import Ending, Run, RunHeader
@@ -47,7 +48,7 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
     has_more_elsewhere = bool(plan.findings)
     to_do = next_steps.in_a_pull_request(run, plan, repository)
     plan = here.plan(plan)
-    doubts = [*(assessment.doubts(plan.assessment) if plan.assessment else ())]
+    doubts = _doubts(run, plan)
     doubts += sections.lineage_doubts(plan)
     consequences = [
         f"Merging: {text.merging} tidegate never merges by itself.",
@@ -77,6 +78,12 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
     return (*folds_last(body), *sections.footer(run))
 
 
+def _doubts(run: Run, plan: Plan) -> list[str]:
+    if plan.assessment is None:
+        return []
+    return assessment.doubts(plan.assessment, settled_consumers(run, plan))
+
+
 def _for_people(run: Run, plan: Plan, repository: str | None = None) -> Prose:
     """The open findings, and then the steps. The summary has asked for any evidence."""
     steps = steps_prose(e for e in presenter_of(run).steps(repository) if e != GIVE_EVIDENCE)
@@ -94,7 +101,7 @@ def ticket_description(run: Run, plan: Plan) -> Prose:
     to_do = (*next_steps.in_a_ticket(run, plan), *_for_people(run, plan))
     body = (
         *presenter.subject(),
-        *map(paragraph, assessment.doubts(plan.assessment) if plan.assessment else ()),
+        *map(paragraph, _doubts(run, plan)),
         *map(paragraph, sections.lineage_doubts(plan)),
         *((Heading(_WHAT_TO_DO), *to_do) if to_do else ()),
         *presenter.details(plan),

@@ -34,7 +34,6 @@ Json = dict[str, Any]
 _STORE_UNAVAILABLE = (
     "The plan cannot be read from the store just now, so it cannot be answered here."
 )
-_MOST_DOUBTS = 20
 
 
 def view_of(store: Store, run: Run, reader: str, test_commands: Iterable[str] = ()) -> Json:
@@ -84,11 +83,10 @@ def _from_state(run: Run, reader: str) -> Json:
 
 
 def _rows(run: Run) -> list[Json]:
-    choices = [choice for each in run.ambiguities[:_MOST_DOUBTS] for choice in each.choices]
     sql = presenter_of(run).sql()
     return [
         {"label": label, "lines": lines, "is_sql": lines == sql.splitlines()}
-        for label, lines in (*presenter_of(run).rows(), ("Choices", choices))
+        for label, lines in presenter_of(run).rows()
         if lines and label != "Receipts"  # they have a card of their own
     ]
 

@@ -26,6 +26,7 @@ from tidegate.reports.evidence import (
 )
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.reports.names import person
+from tidegate.reports.summary.consumers import settled_consumers
 from tidegate.runs.plan import Plan
 
 GIVE_EVIDENCE = ManualStep(
@@ -119,7 +120,11 @@ class ChangePresenter(RunPresenter[ChangeRun]):
             *progress,
             *self._evidence_prose(plan),
             *(
-                assessment_prose(plan.assessment, name=self._naming(plan))
+                assessment_prose(
+                    plan.assessment,
+                    name=self._naming(plan),
+                    settled=settled_consumers(self.run, plan),
+                )
                 if plan.assessment
                 else ()
             ),

@@ -9,6 +9,7 @@ from tidegate.reports import sections
 from tidegate.reports.assessment import assessment_prose, precedent_prose
 from tidegate.reports.kinds.change import ChangePresenter
 from tidegate.reports.kinds.presenter import PullRequestText, Rows
+from tidegate.reports.summary.consumers import settled_consumers
 from tidegate.runs.plan import Plan
 
 _MOST_NAMED = 8
@@ -67,7 +68,12 @@ class DirectPresenter(ChangePresenter):
             *sections.section("Where the change stops", boundaries),
             *self._evidence_prose(plan),
             *(
-                assessment_prose(plan.assessment, breaks, name=self._naming(plan))
+                assessment_prose(
+                    plan.assessment,
+                    breaks,
+                    name=self._naming(plan),
+                    settled=settled_consumers(run, plan),
+                )
                 if plan.assessment
                 else ()
             ),

@@ -14,7 +14,9 @@ from tidegate.reports.summary.drift import DriftSummarizer
 from tidegate.reports.summary.finops import FinOpsSummarizer
 from tidegate.reports.summary.incident import IncidentSummarizer
 from tidegate.reports.summary.model import NextStep, RunSummary, StepAction
+from tidegate.reports.summary.outline import OutlineSummarizer
 from tidegate.reports.summary.people import OPERATOR
+from tidegate.runs.outline import RunOutline
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import Run, State
 
@@ -25,6 +27,7 @@ _SUMMARIZERS: dict[type[Run], type[Summarizer[Any]]] = {
     ChangeRun: ChangeSummarizer,
     FinOpsRun: FinOpsSummarizer,
     IncidentRun: IncidentSummarizer,
+    RunOutline: OutlineSummarizer,
     Run: Summarizer,
 }
 _DOING = {
@@ -72,8 +75,7 @@ def _now(of: Summarizer[Run]) -> Iterator[str]:
 def _steps(of: Summarizer[Run]) -> list[NextStep]:
     run = of.run
     if run.state.is_end:
-        untidied = (f"{each} Do that by hand." for each in map(sentence, map(str, run.untidied)))
-        return [*of.steps_after_end(), *map(_for_operator, untidied)]
+        return _steps_after_end(of)
     if run.trouble:
         return [
             _for_operator(
@@ -87,6 +89,16 @@ def _steps(of: Summarizer[Run]) -> list[NextStep]:
     steps = [*_fault_steps(of), *(of.steps() if run.plan and not run.shadow else ())]
     if all(each.optional for each in steps):
         steps.insert(0, wait("tidegate goes on by itself."))
+    return steps
+
+
+def _steps_after_end(of: Summarizer[Run]) -> list[NextStep]:
+    run = of.run
+    untidied = (f"{sentence(str(each))} Do that by hand." for each in run.untidied)
+    steps = [*of.steps_after_end(), *map(_for_operator, untidied)]
+    if run.state == State.COMPLETED_WITH_ISSUES and not steps:
+        what = "Look into the issues with which the run ended. tidegate does no more about them."
+        return [NextStep(who=of.people.requester(), what=what, action="fix")]
     return steps
 
 

@@ -10,6 +10,7 @@ from tidegate.change.evidence.model import EvidenceReport
 from tidegate.core.urns import page_url
 from tidegate.core.wording import count, listed, some_of
 from tidegate.reports.names import asset_name
+from tidegate.reports.plain import plainly
 from tidegate.reports.summary.model import NextStep
 from tidegate.reports.summary.people import NOBODY, People, maintainer
 from tidegate.runs.approval_baseline import why_asking_again
@@ -55,7 +56,8 @@ class Summarizer(Generic[RunT]):
 
     def facts(self) -> Iterator[str]:
         """What is true of an open run that has a plan."""
-        yield f"Waiting for {listed(self.run.waiting_for)}." if self.run.waiting_for else ""
+        if awaited := self.run.waiting_for:
+            yield f"Waiting for {plainly(listed(awaited))}."
 
     def outcome(self) -> str:
         """What is true of a run that has ended."""
@@ -63,8 +65,7 @@ class Summarizer(Generic[RunT]):
 
     def steps(self) -> Iterator[NextStep]:
         """What an open run that has a plan waits for, in order."""
-        yield from self.approval_step("Read the plan, and approve or reject it.")
-        yield from self.finding_steps()
+        return iter(())
 
     def steps_after_end(self) -> Iterator[NextStep]:
         """What an ended run leaves to people."""

@@ -27,6 +27,8 @@ def settled_consumers(run: Run, plan: Plan) -> dict[str, Verdict]:
     """The consumers, by URN, that the assessment holds to be at risk and that no longer are."""
     if not (plan.assessment and isinstance(run, ChangeRun) and _have_readers_moved(run)):
         return {}
+    if run.plan and run.plan.open_findings > len(plan.findings):
+        return {}  # a pull request's plan lacks the findings of other repositories
     waived = {finding for waiver in run.waivers for finding in waiver.finding_ids}
     outside = {each.id: each.urn for each in lineage_findings(plan.impact, ()) if each.urn}
     excused = {urn for finding, urn in outside.items() if finding in waived}
