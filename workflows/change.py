@@ -50,7 +50,7 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
             await phase.plan()
             await self.inbox.until_judged()  # an override may have come with the start
             if blocked := rules.blocked(context.run):
-                return blocked
+                return context.compatibility.blocked_as_recorded(context.run, blocked)
             if context.run.shadow:
                 return endings.shadow_ending(context.run)
             await self._publish()
@@ -128,4 +128,5 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
         rival = await context.call(ChangeActivities.claim_columns, ChangesView.of(context.run))
         if rival is None:
             return None
+        context.run = context.run.replace(rival=rival)
         return Ending(state=State.BLOCKED, reason=rules.conflict_reason(rival, context.run.changes))

@@ -7,8 +7,9 @@ from temporalio import workflow
 
 from activities.catalog import CatalogActivities
 from activities.runs import PlanView, RunActivities
+from tidegate.change.rules import blocks_of
 from tidegate.drift.rules import REVERTED, DriftRun
-from tidegate.runs.state import ChangesView
+from tidegate.runs.state import ChangesView, Ending, Run
 
 if TYPE_CHECKING:
     from workflows.context import RunContext
@@ -43,6 +44,13 @@ class Compatibility:
     def carries_receipts(self) -> bool:
         """Whether an incident may continue as new with receipts that it has yet to read."""
         return workflow.patched("carry-unread-receipts")
+
+    def blocked_as_recorded(self, run: Run, ending: Ending) -> Ending:
+        """A blocked change's ending, in the words that its audit chain has."""
+        if workflow.patched("lasting-advice"):
+            return ending
+        remedy = f"Mend that and start again, or: tidegate override {run.id} --reason WHY"
+        return ending.replace(reason=" ".join([*blocks_of(run), remedy]))
 
     async def stop_if_reverted(self, context: "RunContext[DriftRun]") -> None:
         """End a drift run of 0.1.0 whose columns are back, if it was asked to look."""

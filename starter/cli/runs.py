@@ -42,13 +42,14 @@ def show(
 ) -> None:
     """Show where a run stands and what it waits for."""
     from starter.cli.views.run import print_edits, report
+    from starter.client.relatives import relatives_of
 
     async def look(client: "RunClient") -> None:
         run = await client.get(run_id, or_outline=True)
         if diff and not as_json:
             print_edits(client, run)
         else:
-            report(client, run, as_json=as_json)
+            report(client, run, await relatives_of(client, run), as_json=as_json)
 
     with_client(look)
 

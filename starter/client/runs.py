@@ -112,6 +112,18 @@ class RunClient:
             did_you_mean(run_id, known, "`tidegate runs` lists them."),
         )
 
+    async def look_up(self, run_id: str) -> Run | None:
+        """The run, or its outline, from Temporal's memo or else the store. No worker is asked."""
+        execution = await self._execution(run_id)
+        run = await read_fully(self.temporal, execution, ask=False) if execution else None
+        return run or await asyncio.to_thread(self._saved, run_id)
+
+    async def starting_with(self, prefixes: Iterable[str], limit: int) -> list[Run]:
+        """The latest runs whose ids start with any of these, newest first."""
+        return await self._listed(
+            f"{_LATEST_EXECUTION} AND ({_ids_from(prefixes)})", limit, ask=False
+        )
+
     async def state_of(self, run_id: str) -> State | None:
         """The run's state, or None if neither Temporal nor DataHub knows of it."""
         execution = await self._execution(run_id)

@@ -101,6 +101,12 @@ def test_a_blocked_change_keeps_its_package_and_needs_an_override_and_every_owne
     world.ended(stranger.json["run_id"])
     lifted = world.tidegate("override", world.run_id, "--reason", "Checked by hand", "--json").json
     assert (lifted["result"], lifted["run_id"]) == ("accepted", f"{world.run_id}-3")
+    first = world.tidegate("show", world.run_id, "--json").json
+    assert [each["run_id"] for each in first["related"]] == [
+        stranger.json["run_id"],
+        lifted["run_id"],
+    ]
+    assert "tidegate override" not in str(first)
     world.run_id = lifted["run_id"]
     assert world.awaiting("approval")["risk"]["level"] == "high"
 

@@ -35,6 +35,9 @@ def test_a_blocked_run_asks_once_and_the_repair_closes_its_ticket(company, slack
     assert company.tickets() == [True, False]
     [pointer] = company.jira.tickets()[0].comments
     assert repair["ticket"]["key"] in pointer
+    first = company.tidegate("show", asked["run_id"], "--json").json
+    assert [each["arguments"] for each in first["next"]] == [{"run": repair["run_id"]}]
+    assert [(e["relation"], e["run_id"]) for e in repair["related"]] == [("asked", asked["run_id"])]
 
 
 def test_an_open_run_that_falls_into_doubt_asks_once(company, slack):

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Self
 
+from pydantic import Field
+
 from tidegate.catalog.snapshot import Precedent
 from tidegate.catalog.usage import ColumnReads
 from tidegate.change.direct.model import DirectSummary, Intent, StrategyChoice
@@ -179,6 +181,8 @@ class ChangeRun(Run, EvidenceView):
     """A run that carries a proposed change through its phases."""
 
     intent: Intent = Intent()
+    rival: str | None = Field(default=None, exclude_if=lambda rival: rival is None)
+    """The open run that was changing one of the same columns, and so blocked this one."""
 
     @property
     def direct(self) -> DirectSummary | None:

@@ -233,10 +233,12 @@ def blocks_of(run: Run) -> tuple[str, ...]:
 
 
 def blocked(run: ChangeRun) -> Ending | None:
-    """End the run if a block stands against it."""
+    """End the run if a block stands against it. The text lasts, so it advises no override."""
     if blocks := blocks_of(run):
-        remedy = f"Mend that and start again, or: tidegate override {run.id} --reason WHY"
-        return Ending(state=State.BLOCKED, reason=" ".join([*blocks, remedy]))
+        refusals = (e.refusal for e in run.verdicts if e.action == "override" and e.refusal)
+        refused = [f"An override was refused. {why}" for why in refusals][-1:]
+        remedy = f"For what can be done about it now: tidegate show {run.id}"
+        return Ending(state=State.BLOCKED, reason=" ".join([*blocks, *refused, remedy]))
     return None
 
 

@@ -14,6 +14,7 @@ from starter.cli.views.next_steps import print_steps
 from starter.client.edits import load_edits
 from starter.client.launch import Launch
 from starter.client.memos import require_whole
+from starter.client.relatives import relatives_of
 from starter.client.runs import RunClient, load_details, load_evidence_report
 from starter.client.signals import follow
 from tidegate.change.evidence.model import EvidenceReport
@@ -30,8 +31,10 @@ from tidegate.reports.sections import pull_request_state
 from tidegate.reports.status import headline, lost_tickets, status_of
 from tidegate.reports.summary import summary_of
 from tidegate.reports.summary.answers import worth_of
+from tidegate.reports.summary.relatives import related_runs, with_relatives
 from tidegate.runs.keys import BURST, document_urn
 from tidegate.runs.plan import Plan, RunFinding
+from tidegate.runs.relatives import Relatives
 from tidegate.runs.repo_change import RepoAnalysisSummary
 from tidegate.runs.state import Run, State
 
@@ -46,13 +49,24 @@ _COLOURS = {
 
 
 def report(
-    client: RunClient, run: Run, *, as_json: bool, next_steps: bool = True, **more: object
+    client: RunClient,
+    run: Run,
+    relatives: Relatives | None = None,
+    *,
+    as_json: bool,
+    next_steps: bool = True,
+    **more: object,
 ) -> None:
     """Print where a run stands. `more` adds fields to the JSON."""
     plan, evidence_report = _stored_plan(client, run), _evidence_report(client, run)
     findings = plan.findings if plan else run.plan.first_findings if run.plan else ()
     summary = summary_of(run, plan, evidence_report, client.settings.evidence.commands)
+    relatives = relatives or Relatives()
+    summary, related = with_relatives(summary, run, relatives), related_runs(relatives)
     if as_json:
+        more["related"] = related
+        if relatives.bar_new_attempt:
+            more["summary"] = summary.now
         obligations = {"obligations": evidence.obligations_status(evidence_report)}
         print_json(status_of(run, findings) | summary.model_dump() | obligations | more)
         return
@@ -61,7 +75,8 @@ def report(
     say(summary.happened)
     say(summary.now, style="red" if run.trouble else None)
     say()
-    for label, lines in _rows(run, findings, evidence_report):
+    others = [f"{each['label']}: {each['run_id']} ({each['state']})" for each in related]
+    for label, lines in (*_rows(run, findings, evidence_report), ("Related runs", others)):
         for index, line in enumerate(lines):
             heading = f"  {label if index == 0 else '':<14}"
             console().print(Text.assemble((heading, "dim"), printable(line)))
@@ -102,7 +117,7 @@ async def report_launch(client: RunClient, launch: Launch, *, wait: bool, as_jso
         async for run in follow(client, launch.run_id):
             status.update(headline(run) if not (run.trouble or run.ending) else "")
     assert run, "a run that was followed exists"
-    report(client, run, as_json=as_json, started=launch.is_new)
+    report(client, run, await relatives_of(client, run), as_json=as_json, started=launch.is_new)
     raise typer.Exit(_EXITS.get(run.state, Exit.NEEDS_PERSON))
 
 

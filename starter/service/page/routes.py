@@ -8,10 +8,12 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic_core import to_json
 
+from starter.client.relatives import relatives_of
 from starter.service.backend import TheBackend, TheClient, TheShownRun
 from starter.service.callers import TheCaller
 from starter.service.gate import SIGN_IN_PAGE
 from starter.service.page.permissions import actions_for
+from starter.service.page.relatives import among_relatives
 from starter.service.page.run_view import (
     view_of,
 )
@@ -82,6 +84,7 @@ async def run_view(run: TheShownRun, caller: TheCaller, client: TheClient) -> Re
     commands = client.settings.evidence.commands
     view = await asyncio.to_thread(view_of, client.store, run, caller.urn, commands)
     view["actions"] = await actions_for(client, run, caller.urn)
+    view = among_relatives(view, run, await relatives_of(client, run))
     return Response(to_json(view), media_type="application/json")
 
 

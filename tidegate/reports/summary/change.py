@@ -53,7 +53,8 @@ class ChangeSummarizer(Summarizer[ChangeRun]):
             yield f"Checks that its readers still work: {now} passed{failed}."
 
     def outcome(self) -> str:
-        if self.run.state == State.BLOCKED and (blocks := blocks_of(self.run)):
+        # Without a plan, something else stopped it first, and no override helps.
+        if self.run.state == State.BLOCKED and self.run.plan and (blocks := blocks_of(self.run)):
             return " ".join(["The change is blocked, and nothing was changed.", *blocks])
         return super().outcome()
 
@@ -71,7 +72,7 @@ class ChangeSummarizer(Summarizer[ChangeRun]):
 
     def steps_after_end(self) -> Iterator[NextStep]:
         run = self.run
-        if run.state == State.BLOCKED and run.blocks:
+        if run.state == State.BLOCKED and run.plan and run.blocks:
             yield self.retry_step("Mend what blocks the change, and then try it again.")
             yield self._override_step()
             return

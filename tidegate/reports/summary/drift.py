@@ -13,6 +13,7 @@ from tidegate.reports.summary.common import MOST_NAMED, Summarizer, command, wai
 from tidegate.reports.summary.model import NextStep
 from tidegate.reports.summary.people import People
 from tidegate.reports.summary.phrases import as_done
+from tidegate.runs.endings import off_the_allowlist
 from tidegate.runs.state import State
 
 _MOST_FLAGS = 20
@@ -46,7 +47,9 @@ class DriftSummarizer(Summarizer[DriftRun]):
     def outcome(self) -> str:
         if self.run.state == State.BLOCKED and self.run.ambiguities:
             reasons = filter(None, map(why_undecided, self.run.ambiguities[:MOST_NAMED]))
-            return " ".join([*self._doubts(), *reasons, "Nothing is repaired until somebody says."])
+            said = [*self._doubts(), *reasons, "Nothing is repaired until somebody says."]
+            barred = off_the_allowlist(self.run)  # a choice alone would only be blocked again
+            return " ".join([*said, barred.reason] if barred else said)
         return super().outcome()
 
     def steps(self) -> Iterator[NextStep]:
