@@ -77,7 +77,7 @@ def report(
     say()
     others = [f"{each['label']}: {each['run_id']} ({each['state']})" for each in related]
     for label, lines in (*_rows(run, findings, evidence_report), ("Related runs", others)):
-        for index, line in enumerate(lines):
+        for index, line in enumerate(() if next_steps and summary.repeats(label) else lines):
             heading = f"  {label if index == 0 else '':<14}"
             console().print(Text.assemble((heading, "dim"), printable(line)))
     if not next_steps:
@@ -234,7 +234,7 @@ def _decisions(run: Run) -> list[str]:
     lines = []
     for verdict in run.verdicts:
         outcome, why = worth_of(run, verdict)
-        result = ("accepted" if outcome == "counted" else outcome) + (f": {why}" if why else "")
+        result = f"{'accepted' if outcome == 'counted' else outcome}. {why}".removesuffix(". ")
         who = person(run, verdict.message.principal) or "nobody"
         where = f" ({verdict.message.via})" if verdict.message.via else ""
         lines.append(f"{verdict.action} by {who}{where}: {result}")

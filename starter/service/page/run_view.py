@@ -83,11 +83,12 @@ def _from_state(run: Run, reader: str) -> Json:
 
 
 def _rows(run: Run) -> list[Json]:
-    sql = presenter_of(run).sql()
+    sql, summary = presenter_of(run).sql(), summary_of(run)
     return [
         {"label": label, "lines": lines, "is_sql": lines == sql.splitlines()}
         for label, lines in presenter_of(run).rows()
-        if lines and label != "Receipts"  # they have a card of their own
+        if lines and not summary.repeats(label)
+        if label != "Receipts"  # they have a card of their own
     ]
 
 

@@ -26,6 +26,7 @@ from tidegate.finops.model import FinOpsRun
 from tidegate.incident.model import ControlStep, IncidentReport, IncidentRun, IncidentState
 from tidegate.incident.receipts import receipt_for
 from tidegate.incident.rules import conclude
+from tidegate.reports.assessment import tally
 from tidegate.reports.summary import summary_of
 from tidegate.reports.summary.answers import worth_of
 from tidegate.reports.summary.consumers import settled_consumers
@@ -189,7 +190,24 @@ def test_a_doubtful_rename_asks_for_a_choice_that_repeats_the_other_changes():
     run = as_kind(DriftRun, "drift", changes=parse_changes(["a:b"]), ambiguities=(doubt,))
     summary = summary_of(ended(run, blocked_before_planning(run)))
     assert "--" not in summary.now
-    assert [e.command for e in summary.next] == ["tidegate drift t --rename a:b --rename x:y"]
+    assert summary.next[0].command.splitlines() == [
+        "tidegate drift t --rename a:b --rename x:y",
+        "# For x, or else: --rename x:z or --drop x",
+    ]
+    many = run.replace(ambiguities=(doubt,) * 2000)
+    assert len(summary_of(ended(many, blocked_before_planning(many))).model_dump_json()) < 1000
+
+
+def test_a_run_with_issues_never_says_that_nothing_is_left():
+    issues = Ending(state=State.COMPLETED_WITH_ISSUES, reason="It stopped in the expand phase.")
+    assert due(ended(change(), issues)) == ["fix"]
+
+
+def test_a_change_that_a_rival_ended_says_so_and_offers_no_override():
+    run = ended(change(blocks=("No.",)), Ending(state=State.BLOCKED, reason="Another run has it."))
+    summary = summary_of(run)
+    assert summary.now == "Another run has it."
+    assert "override" not in [each.action for each in summary.next]
 
 
 def test_a_retirement_that_was_refused_is_not_asked_for_again():
@@ -225,6 +243,8 @@ def test_migrated_consumers_no_longer_break():
     assert verdicts(change("expand")) == verdicts(change("migrate", pull="open")) == {}
     for run in (change("migrate", **MERGED), change("contract")):
         assert verdicts(run) == dict.fromkeys((MODEL, BOARD, SHEET), "migrated")
+    settled = settled_consumers(change("contract"), plan())
+    assert "3 migrated or waived, 0 would break" in tally(plan().assessment, settled)
     assert verdicts(with_phase_finished(change("contract", **MERGED)))[BOARD] == "migrated"
 
 

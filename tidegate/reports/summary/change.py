@@ -53,9 +53,10 @@ class ChangeSummarizer(Summarizer[ChangeRun]):
             yield f"Checks that its readers still work: {now} passed{failed}."
 
     def outcome(self) -> str:
-        # Without a plan, something else stopped it first, and no override helps.
-        if self.run.state == State.BLOCKED and self.run.plan and (blocks := blocks_of(self.run)):
-            return " ".join(["The change is blocked, and nothing was changed.", *blocks])
+        if self._has_ended_on_blocks():
+            return " ".join(
+                ["The change is blocked, and nothing was changed.", *blocks_of(self.run)]
+            )
         return super().outcome()
 
     def steps(self) -> Iterator[NextStep]:
@@ -72,7 +73,7 @@ class ChangeSummarizer(Summarizer[ChangeRun]):
 
     def steps_after_end(self) -> Iterator[NextStep]:
         run = self.run
-        if run.state == State.BLOCKED and run.plan and run.blocks:
+        if self._has_ended_on_blocks():
             yield self.retry_step("Mend what blocks the change, and then try it again.")
             yield self._override_step()
             return
@@ -80,6 +81,12 @@ class ChangeSummarizer(Summarizer[ChangeRun]):
         if run.direct and (late := run.direct.late_readers):
             what = f"Check {some_of(late, MOST_NAMED)}, which began to read the table meanwhile."
             yield NextStep(who=self.people.requester(), what=what, action="fix")
+
+    def _has_ended_on_blocks(self) -> bool:
+        """A rival run or the allow-list can end it first, and no override lifts those."""
+        run, blocks = self.run, blocks_of(self.run)
+        is_blocked = run.state == State.BLOCKED and bool(run.plan and blocks)
+        return is_blocked and run.ending is not None and run.ending.reason.startswith(blocks[0])
 
     def _phase(self) -> str:
         migration = migration_of(self.run)
@@ -146,14 +153,14 @@ class ChangeSummarizer(Summarizer[ChangeRun]):
         for repo in run.proposals:
             for each in repo.steps:
                 about = {"repository": repo.repository}
-                text, how = sentence(each.text), each.command
+                text, how = sentence(each.text), each.command.rstrip()
                 yield NextStep(who=who, what=text, action="deploy", arguments=about, command=how)
         if migration.statements and run.is_ready:
             what = "Alter the table yourself, since no configured repository builds it."
             yield NextStep(who=who, what=what, action="deploy", command=migration.statements)
         if migration.alters_table and (run.is_ready or not migration.statements):
             tables = migration.direct.unshown if migration.direct else [run.dataset.table]
-            is_code = any(each.pull_request for each in run.proposals)
+            is_code = any(each.pull_request and not each.steps for each in run.proposals)
             yield NextStep(
                 who=who,
                 what=f"{'Deploy the merged code, and let' if is_code else 'Let'} DataHub ingest "

@@ -1,10 +1,10 @@
 """Sums up a drift run, for one table or for a burst of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from shlex import split
 
 from tidegate.core.changes import Ambiguity, as_flags, guesses_among
-from tidegate.core.wording import count, listed, some_of
+from tidegate.core.wording import count, listed, one_line, some_of
 from tidegate.drift.burst import BurstRun, by_table
 from tidegate.drift.questions import why_undecided
 from tidegate.drift.rules import DriftRun, unshown_in_words
@@ -39,7 +39,8 @@ class DriftSummarizer(Summarizer[DriftRun]):
         yield from self._doubts()
         if run.unshown:
             yield f"DataHub does not show {unshown_in_words(run)} yet."
-        if files := sum(e.latest.files_to_patch for e in run.proposals if e.latest.offer):
+        on_offer = (each for each in run.proposals if each.is_open or each.needs_push)
+        if files := sum(each.latest.files_to_patch for each in on_offer):
             yield f"A repair of {count(files, 'file')} is ready."
         yield from self.code_facts()
         yield from self.approval_facts()
@@ -75,7 +76,8 @@ class DriftSummarizer(Summarizer[DriftRun]):
 
     def _rename_steps(self) -> Iterator[NextStep]:
         for table in by_table(self.run):
-            yield from (self._rename_step(table, each) for each in table.ambiguities)
+            if table.ambiguities:
+                yield self._rename_step(table, table.ambiguities)
             if table.place and table.place.candidates and not table.move:
                 name, candidates = table.dataset.table, " or ".join(table.place.candidates)
                 yield NextStep(
@@ -87,19 +89,20 @@ class DriftSummarizer(Summarizer[DriftRun]):
                     optional=True,
                 )
 
-    def _rename_step(self, table: DriftRun, doubt: Ambiguity) -> NextStep:
-        """The command states the likeliest answers. A new attempt must be told of all changes."""
-        known = [*([table.move] if table.move else []), *table.changes] if table.ending else []
-        doubts = table.ambiguities if table.ending else (doubt,)
-        flags = " ".join([as_flags(known), *(each.choices[0] for each in doubts[:_MOST_FLAGS])])
-        names = " or ".join(doubt.candidates)
-        column = doubt.column if table is self.run else f"{table.dataset.table}.{doubt.column}"
+    def _rename_step(self, table: DriftRun, doubts: Sequence[Ambiguity]) -> NextStep:
+        prefix = "" if table is self.run else f"{table.dataset.table}."
+        questions = [
+            f"whether {prefix}{e.column} was renamed to {' or '.join(e.candidates)}, or dropped"
+            for e in doubts[:MOST_NAMED]
+        ]
+        if rest := doubts[MOST_NAMED:]:
+            questions.append(f"what became of {count(len(rest), 'more column')}")
         return NextStep(
             who=People(table, self.plan).table_owners(),
-            what=f"Say whether {column} was renamed to {names}, or dropped.",
+            what=f"Say {'; and '.join(questions)}.",
             action="choose",
-            arguments={"dataset": table.dataset.urn, "column": doubt.column, "between": "renames"},
-            command=command("drift", table.dataset.table, *split(flags)),
+            arguments={"dataset": table.dataset.urn, "between": "renames"},
+            command=_statement(table, doubts),
         )
 
     def _drop_steps(self) -> Iterator[NextStep]:
@@ -131,3 +134,14 @@ def _what_changed(run: DriftRun) -> Iterator[str]:
         yield f"{lead} {table}, {listed([*told[:MOST_NAMED], *more])}."
     elif not run.is_away:
         yield f"The table {table} changed{', and is back as it was' if run.progress else ''}."
+
+
+def _statement(run: DriftRun, doubts: Sequence[Ambiguity]) -> str:
+    """The command with the likeliest answers, and the others as comments."""
+    # A run that has ended hands nothing on, so the next must be told of every change.
+    known = [*filter(None, [run.move]), *run.changes] if run.ending else []
+    if len(known) + len(doubts) > _MOST_FLAGS:
+        return command("show", run.id, "--json") + "\n# `choices` and `changes` have the flags."
+    flags = split(" ".join([as_flags(known), *(each.choices[0] for each in doubts)]))
+    others = (one_line(f"# For {e.column}, or else: {' or '.join(e.choices[1:])}") for e in doubts)
+    return "\n".join([command("drift", run.dataset.table, *flags), *others])

@@ -48,3 +48,7 @@ class RunSummary(Value):
     now: str
     next: tuple[NextStep, ...] = ()
     """In the order in which to do them. Empty if nobody has anything to do."""
+
+    def repeats(self, label: str) -> bool:
+        """Whether the next steps already say all that a presenter's row of this name does."""
+        return label == "Steps" and any(each.action == "deploy" for each in self.next)
