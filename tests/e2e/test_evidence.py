@@ -129,7 +129,7 @@ def test_a_redefinition_always_needs_evidence_and_records_it_in_datahub(world):
     assert run["bindings"]["revisions"] == {repository: base}
     assert "0 of 1" in world.jira.tickets()[0].description
     assert view in world.tidegate("evidence", world.run_id).stdout
-    assert "missing" in world.tidegate("show", world.run_id).stdout
+    assert "to do" in world.tidegate("show", world.run_id).stdout
     assert world.decide("override", "--reason", "Trust me")["accepted"]
     assert world.decide("waive", "all", "--reason", "Told them")["accepted"]
     world.until(lambda run: run["waiting_for"] == ["evidence for 1 of 1 obligation"])
