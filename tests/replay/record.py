@@ -116,7 +116,7 @@ def test_change(world, recorder):
     merge(world, approved("pin"))
     merge(world, approved("expand"))
     recorder.reach(world, lambda run: run["merged_without_readiness"])
-    run = recorder.awaiting(world, "change-evidence", "evidence for")
+    run = recorder.awaiting(world, "change-evidence", "still works")
     submit(world, junit(world, view, revision=run["bindings"]["revisions"][builder]))
     recorder.awaiting(world, "change-expand-deployment", "to show the new columns")
     world.datahub.usage(world.urn, [0], users={"analyst": 3}, columns={"amount": 3})
