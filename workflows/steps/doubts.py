@@ -44,5 +44,5 @@ def _is_due(context: RunContext[DriftRun]) -> bool:
 
 
 def _note_announced(context: RunContext[DriftRun]) -> None:
-    context.update(announced=doubts_of(context.run))
+    context.run = context.run.replace(announced=doubts_of(context.run))
     context.log("doubts_announced", doubts=len(context.run.announced))

@@ -110,7 +110,8 @@ def test_tables_that_are_doubtful_unread_reverted_or_left_to_people_hold_up_no_o
         assert world.decide("approve", "--plan", plan)["accepted"]
         tables.merge()
         assert world.ended()["state"] == "completed"
-    assert (tables.marks(3), world.tickets()) == ((False, ["RESOLVED"], 1), [True])
+    assert tables.marks(3) == (False, ["RESOLVED"], 1)
+    assert sorted(world.tickets()) == [False, True], "the doubtful table's question stays open"
 
 
 def test_a_cancelled_burst_is_retried_and_one_that_is_taken_back_is_withdrawn(world):
@@ -188,3 +189,7 @@ def test_a_table_that_falls_into_doubt_while_the_burst_plans_gets_a_run_of_its_o
         assert len(world.awaiting("approval")["tables"]) == 2
         [own] = eventually(lambda: [each for each in world.runs(1) if each != world.run_id])
         eventually(lambda: world.show(own)["state"] == "blocked")
+        aside, burst = (world.tidegate("show", e, "--json").json for e in (own, world.run_id))
+        assert aside["ticket"]["key"] != burst["ticket"]["key"]
+        assert [each["run_id"] for each in aside["related"]] == [world.run_id]
+        assert own in [each["run_id"] for each in burst["related"]]
