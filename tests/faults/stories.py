@@ -23,8 +23,7 @@ MESSAGE = Write("start", "slack chat.postMessage")
 REMIND = "10s"
 RENAME = Rename(column="amount", new_name="amount_eur")
 DOUBTFUL = RENAMED | {"amount_usd": "numeric"}
-DOUBTED = {name: kind for name, kind in BEFORE.items() if name != "amount"}
-DOUBTED |= {"x": "numeric", "y": "numeric"}
+DOUBTED = {"id": "integer", "customer": "text", "x": "numeric", "y": "numeric", "placed_on": "date"}
 
 
 @dataclass(frozen=True)
