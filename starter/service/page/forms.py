@@ -100,6 +100,8 @@ def _columns_in_doubt(run: DriftRun) -> Iterator[Form]:
     if not doubts:
         return
     body: dict[str, Any] = {"dataset": run.dataset.urn}
+    if run.state.is_end and run.place and run.place.is_stated and run.move:
+        body["move"] = run.move.argument
     for each in run.changes if run.state.is_end else ():  # a new run must be told of them
         if each not in guesses:
             body.setdefault(each.kind, []).append(each.argument)

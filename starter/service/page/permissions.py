@@ -32,6 +32,7 @@ _SENT_AS: dict[str, Action] = {"override": "override", "stand_in": "override", "
 async def actions_for(client: RunClient, run: Run, reader: str) -> Json:
     """What the page offers this reader. While DataHub cannot say, it offers everything."""
     found: Json = {
+        "reader": reader,
         "forms": [],
         "barred": {},
         "approvers": None,

@@ -34,12 +34,22 @@ export async function openSession() {
   return reader;
 }
 
+function requireReader(user) {
+  if (user === reader.user) return;
+  throw new Error("Somebody else has signed in with this browser. Sign in again, or reload to go on as them.");
+}
+
+/** A run as it is for the reader, and never as it is for whoever has signed in since. */
+export async function loadRun(runId) {
+  const run = await get(`/page/runs/${encodeURIComponent(runId)}`);
+  if (run.actions?.reader) requireReader(run.actions.reader);
+  return run;
+}
+
 /** Another tab may have signed in since this one opened, so each write asks for the session's token. */
 export async function post(path, body) {
   const now = await get("/api/session");
-  if (now.user !== reader.user) {
-    throw new Error(`This browser is now signed in as ${now.name}, so nothing was sent. Reload to go on as them.`);
-  }
+  requireReader(now.user);
   return request("POST", path, body, now.csrf_token);
 }
 

@@ -48,7 +48,8 @@ export function decisionPanel(runId, refresh) {
     approve: el("button", { type: "button", class: "primary", click: () => send("approve") }, "Approve"),
     reject: el("button", { type: "button", class: "danger", click: () => send("reject") }, "Reject"),
   };
-  const form = el("div", {}, field("Comment", comment), el("div", { class: "actions" }, Object.values(buttons)), changed);
+  const form = el("div", {}, field("Comment", comment),
+    el("div", { class: "actions" }, Object.values(buttons)), changed);
 
   async function send(action) {
     if (buttons[action].ariaDisabled === "true") return;

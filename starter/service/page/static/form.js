@@ -82,5 +82,13 @@ export function formView(draftKey, outcome) {
     put(fields, [...inputs.values()].map((each) => each.nodes));
   }
 
-  return { element, update };
+  /** `option` is picked in the form's first list. */
+  function open(option) {
+    element.open = true;
+    if (option) fields.querySelector("select").value = JSON.stringify(option.adds);
+    element.scrollIntoView({ block: "center" });
+    (fields.querySelector("select:invalid, input, textarea") ?? summary).focus();
+  }
+
+  return { element, update, open };
 }

@@ -19,7 +19,10 @@ const remarks = (answer) => (answer.receipts ?? []).flatMap((report) =>
   report.remarks.filter((each) => each.ruling !== "accepted").map((each) => `${each.test}: ${each.reason}`));
 
 function told(action, answer) {
-  if (!ANSWERS[action]) return notice(answer.run_id ? "good" : "warn", answer.summary);
+  if (!ANSWERS[action]) {
+    const isPassedOn = answer.run_id && action !== "replay";
+    return isPassedOn ? notice("good", "The run has been told.") : notice("warn", answer.summary);
+  }
   const [noun] = ANSWERS[action];
   if (answer.refusal) return notice("bad", `Your ${noun} did not count. ${answer.refusal}`);
   if (answer.result === "queued") return notice("busy", `Your ${noun} is queued. It is judged as soon as possible.`);

@@ -1,7 +1,7 @@
 // One run, kept current by its stream of events.
 
 import { actionsPanel } from "./actions.js";
-import { follow, get } from "./api.js";
+import { follow, loadRun } from "./api.js";
 import { auditCard, decisionsCard } from "./history.js";
 import { choicesPanel } from "./choices.js";
 import { decisionPanel } from "./decision.js";
@@ -20,19 +20,25 @@ const [WORKING_MS, WAITING_MS] = [2000, 15000];
 const only = (...names) => (run) => Object.fromEntries(names.map((name) => [name, run[name]]));
 
 export async function showRun(main, runId) {
-  const load = () => get(`/page/runs/${encodeURIComponent(runId)}`);
-  const first = await load();
+  const first = await loadRun(runId);
   const trouble = el("div", { role: "status" });
-  const standing = region(only("state", "trouble", "happened", "now", "next"), standingCard);
+  const actions = actionsPanel(runId, refresh);
+  const standing = region(
+    (run) => only("state", "trouble", "happened", "now", "next", "forms", "barred")({ ...run.actions, ...run }),
+    (run) => standingCard(run, actions.buttonFor));
   standing.element.setAttribute("aria-live", "polite");
   const top = [
     region(only("id", "kind", "title", "state", "shadow", "requested_by", "started_at"), title),
     region(only("state", "ended", "notes"), progress),
   ];
-  const side = [decisionPanel(runId, refresh), region((run) => run.decisions, decisionsCard), region((run) => run.links, linksCard)];
+  const side = [
+    decisionPanel(runId, refresh),
+    region((run) => run.decisions, decisionsCard),
+    region((run) => run.links, linksCard),
+  ];
   const body = [
     standing, // beside the decision and not above it, so that its changes move no button
-    actionsPanel(runId, refresh),
+    actions,
     choicesPanel(runId, refresh),
     region((run) => run.rows, overviewCard),
     region((run) => run.findings, findingsCard),
@@ -53,7 +59,8 @@ export async function showRun(main, runId) {
 
   function draw(run) {
     document.title = `${run.title} · tidegate`;
-    [...top, ...side, ...body].forEach((part) => part.update(run));
+    // The forms come first, since the next steps point at them.
+    new Set([actions, ...top, ...side, ...body]).forEach((part) => part.update(run));
     if (!run.ended) lookAgainIn(run.state === "waiting" ? WAITING_MS : WORKING_MS);
   }
 
@@ -65,7 +72,7 @@ export async function showRun(main, runId) {
     try {
       while (outdated) {
         outdated = false;
-        draw(await load());
+        draw(await loadRun(runId));
       }
       put(trouble);
     } catch (error) {
@@ -78,7 +85,8 @@ export async function showRun(main, runId) {
 
   const elements = (parts) => parts.map((part) => part.element);
   put(main, elements(top), trouble, el("a", { class: "jump", href: "#decision" }, "Go to your decision"),
-    el("div", { class: "columns" }, el("div", {}, elements(body)), el("aside", { id: "decision", "aria-label": "Decision and links" }, elements(side))));
+    el("div", { class: "columns" }, el("div", {}, elements(body)),
+      el("aside", { id: "decision", "aria-label": "Decision and links" }, elements(side))));
   draw(first);
   if (!first.ended) follow(runId, refresh);
 }

@@ -15,30 +15,33 @@ function how(step) {
   return el("details", {}, el("summary", { class: "muted" }, "On the command line"), listing);
 }
 
-function stepView(step) {
+function stepView(step, buttonFor) {
   if (step.action === "wait") return muted(step.what);
   return [
     el("p", {}, el("strong", {}, step.who), step.optional && el("span", { class: "muted" }, " (optional)")),
     el("p", {}, step.what, " ", step.link && outsideLink(step.link, LINKS[step.action] ?? "See it in DataHub")),
+    buttonFor(step),
     how(step),
   ];
 }
 
-function stepsView(steps) {
+function stepsView(steps, buttonFor) {
+  const draw = (step) => stepView(step, buttonFor);
   const [seen, first, rest] = [{}, [], []];
   for (const step of steps) {
     seen[step.action] = (seen[step.action] ?? 0) + 1;
     (ONE_EACH.includes(step.action) && seen[step.action] > MOST_ALIKE ? rest : first).push(step);
   }
   return [
-    el("ol", { class: "next", "aria-label": "Next steps" }, first.map((step) => el("li", {}, stepView(step)))),
-    rest.length > 0 && el("details", {}, el("summary", {}, `${rest.length} more like these`), paged(rest, stepView)),
+    el("ol", { class: "next", "aria-label": "Next steps" }, first.map((step) => el("li", {}, draw(step)))),
+    rest.length > 0 && el("details", {}, el("summary", {}, `${rest.length} more like these`), paged(rest, draw)),
   ];
 }
 
-export const standingCard = (run) =>
+/** `buttonFor` gives the control with which the reader can take a step, if there is one. */
+export const standingCard = (run, buttonFor) =>
   card("Where it stands", null,
     el("p", {}, run.happened),
     notice(run.trouble ? "bad" : toneOf(run.state), run.now),
     el("h3", {}, "What is next"),
-    run.next.length > 0 ? stepsView(run.next) : muted("Nobody has anything left to do."));
+    run.next.length > 0 ? stepsView(run.next, buttonFor) : muted("Nobody has anything left to do."));
