@@ -2,6 +2,7 @@
 
 import { el, outsideLink } from "./dom.js";
 import { card, muted, notice, paged, toneOf } from "./parts.js";
+import { runLink } from "./related.js";
 
 const MOST_ALIKE = 3;
 // A run can have any number of these. No step of a deployment is ever folded away.
@@ -19,7 +20,8 @@ function stepView(step, buttonFor) {
   if (step.action === "wait") return muted(step.what);
   return [
     el("p", {}, el("strong", {}, step.who), step.optional && el("span", { class: "muted" }, " (optional)")),
-    el("p", {}, step.what, " ", step.link && outsideLink(step.link, LINKS[step.action] ?? "See it in DataHub")),
+    el("p", {}, step.what, " ", step.link && outsideLink(step.link, LINKS[step.action] ?? "See it in DataHub"),
+      step.arguments?.run && runLink(step.arguments.run, "Open that run")),
     buttonFor(step),
     how(step),
   ];
