@@ -12,6 +12,7 @@ import { lineageCard } from "./lineage.js";
 import { linksCard, overviewCard, progress, title } from "./overview.js";
 import { notice, region } from "./parts.js";
 import { receiptsCard } from "./receipts.js";
+import { relatedCard } from "./related.js";
 import { standingCard } from "./standing.js";
 
 // Not every change of state is an event, so the page also looks by itself.
@@ -40,6 +41,7 @@ export async function showRun(main, runId) {
     standing, // beside the decision and not above it, so that its changes move no button
     actions,
     choicesPanel(runId, refresh),
+    region((run) => run.related, relatedCard),
     region((run) => run.rows, overviewCard),
     region((run) => run.findings, findingsCard),
     region((run) => run.lineage, lineageCard),
