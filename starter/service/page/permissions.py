@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from activities.entitlement import Entitlement
@@ -13,6 +12,7 @@ from tidegate.change.evidence.model import EvidenceReport
 from tidegate.change.model import evidence_of
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import short_name
+from tidegate.core.value import Value
 from tidegate.core.wording import some_of
 from tidegate.drift.burst import BurstRun
 from tidegate.reports.choices import offers
@@ -56,7 +56,9 @@ async def actions_for(client: RunClient, run: Run, reader: str) -> Json:
 
 class _Permissions:
     def __init__(self, client: RunClient, run: Run, reader: str) -> None:
-        load = partial(asyncio.to_thread, client.store.blobs.get)
+        async def load(address: str, kind: type[Value]) -> Value:
+            return await asyncio.to_thread(client.store.blobs.get, address, kind)
+
         self._run, self._reader, self._settings = run, reader, client.settings
         self._entitlement = Entitlement(run, client.settings, client.catalog, load)
         self._rights = Rights(client, reader)
@@ -64,7 +66,8 @@ class _Permissions:
     async def forms(self) -> list[Form]:
         run, coverage = self._run, evidence_of(self._run).coverage
         plan = await self._entitlement.plan(run) if run.plan else None
-        report = coverage and await self._entitlement.stored(coverage.dossier, EvidenceReport)
+        stored = self._entitlement.stored
+        report = await stored(coverage.dossier, EvidenceReport) if coverage else None
         return forms_of(run, plan, report, list(self._settings.evidence.commands))
 
     async def judge(self, forms: list[Form]) -> Json:
@@ -115,7 +118,7 @@ class _Permissions:
         asset, revision = option.adds["asset"], option.adds["revision"]
         return await self._why_not("attest", finding=asset, revision=revision)
 
-    async def _why_not(self, action: Action, **fields: str) -> str | None:
+    async def _why_not(self, action: Action, **fields: Any) -> str | None:
         """Judge the answer that the reader would send, without sending it."""
         # An override of a run that has ended is judged by the next attempt, on the same plan.
         run = self._run.replace(stop=None, ending=None)
