@@ -20,12 +20,10 @@ def test_a_contract_names_its_steps_and_passes_the_check(world, tmp_path):
         "export.sh": f"psql -c 'select amount from raw.{world.name}'\n",
     }
     repository = world.repository(files)
-    run = world.change("--drop", "amount")
-    for phase in ("migrate", "contract"):
-        run = world.awaiting(f"approval of the {phase}")
-        for finding in run["findings"]:
-            assert world.decide("waive", finding["id"], "--reason", "Never run.")["accepted"]
-        assert world.decide("approve")["accepted"]
+    world.change("--drop", "amount")
+    for finding in world.awaiting("approval of the migrate")["findings"]:
+        assert world.decide("waive", finding["id"], "--reason", "Never run.")["accepted"]
+    assert world.decide("approve")["accepted"]  # which carries over to the contract
     run = world.awaiting("the merge of")
 
     [pull] = world.gitea.pull_requests(repository)
