@@ -46,7 +46,7 @@ def removal(
     renamed = {each.column: each.new_name for each in request.renames} if patched.patched else {}
     before = request.schemas.get(request.table, {})
     schema = {renamed.get(name, name): kind for name, kind in before.items()}
-    kept = without_drops(request.changes, columns)
+    kept = set(without_drops(request.changes, columns))
     moved = request.move.destination(request.table) if request.move else None
     table = str(moved or request.table)
     asked = RefactorRequest(

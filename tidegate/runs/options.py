@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from tidegate.core.errors import BadInput
@@ -49,10 +50,23 @@ class Chooser:
     def options(self) -> Iterator[Option]:
         """What each choice would do, for each dropped column that is used."""
         drops = [e.column for e in self.request.changes if e.kind == "drop" and "." not in e.column]
-        used = (each for each in drops if self._only(each.lower(), drops).files)
-        for column, _ in zip(used, range(_MOST_COLUMNS), strict=False):
+        # The other changes may need edits, or a person, whatever becomes of these columns.
+        anyway = self._only((), drops).files if drops else ()
+        for column in islice(self._used(drops, drops, anyway), _MOST_COLUMNS):
             yield self._if_removed(column, drops)
             yield self._if_null(column, drops)
+
+    def _used(
+        self, among: Sequence[str], drops: Sequence[str], anyway: Sequence[FilePatch]
+    ) -> Iterator[str]:
+        """The columns whose drop matters. A wide table may lose thousands, so they go by halves."""
+        if not among or all(each in anyway for each in self._only(among, drops).files):
+            return
+        if len(among) == 1:
+            yield from among
+            return
+        yield from self._used(among[: len(among) // 2], drops, anyway)
+        yield from self._used(among[len(among) // 2 :], drops, anyway)
 
     def _if_removed(self, column: str, drops: Sequence[str]) -> Option:
         first = self._patch(self.request, set(map(str.lower, drops)))
@@ -61,20 +75,15 @@ class Chooser:
         return _with_edits(option.replace(readers=second.readers), second.patched)
 
     def _if_null(self, column: str, drops: Sequence[str]) -> Option:
-        report = self._only(column.lower(), drops, "null")
+        report = self._only([column], drops, "null")
         option = Option(column=column, way="null", obstacle=_first_findings(report))
         return _with_edits(option, report.patched)
 
-    def _only(self, column: str, drops: Sequence[str], fill: str = "") -> PatchReport:
-        """What the drop of this column alone does, or its being filled."""
-        others = {name.lower() for name in drops} - {column}
-        request = self.request.replace(fills={column: fill} if fill else {})
-        report = self._patch(with_later_names(request, self.past), others)
-        if fill:
-            return report
-        # The other changes may need edits, or a person, whatever becomes of this column.
-        anyway = self._patch(request, {*others, column}).files
-        return report.replace(files=tuple(each for each in report.files if each not in anyway))
+    def _only(self, columns: Collection[str], drops: Sequence[str], fill: str = "") -> PatchReport:
+        """What the drop of these columns alone does, or their being filled."""
+        own = set(map(str.lower, columns))
+        request = self.request.replace(fills=dict.fromkeys(own, fill) if fill else {})
+        return self._patch(with_later_names(request, self.past), set(map(str.lower, drops)) - own)
 
     def _patch(self, request: PatchRequest, left_out: Collection[str]) -> PatchReport:
         request, past = self._apart_from(request, left_out)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 from sqlglot import exp
@@ -252,7 +253,7 @@ class ChangedTables(Tables):
         root, *nested = wanted.split(".")
         if not self.schema:
             return root, tuple(part.lower() for part in nested)
-        by_lower = {name.lower(): name for name in self.schema}
+        by_lower = self._by_lower
         if nested and root.lower() in by_lower:
             return by_lower[root.lower()], tuple(part.lower() for part in nested)
         if wanted.lower() not in by_lower:
@@ -261,6 +262,10 @@ class ChangedTables(Tables):
                 did_you_mean(wanted, self.schema, "Give the schema as it was before the change."),
             )
         return (wanted if wanted in self.schema else by_lower[wanted.lower()]), ()
+
+    @cached_property
+    def _by_lower(self) -> dict[str, str]:
+        return {name.lower(): name for name in self.schema or ()}
 
     def _refuse_taken_names(self) -> None:
         renames = (each for c in self.changes for each in c.changes if isinstance(each, Rename))
