@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from tidegate.code.dbt.identity import FoundTable
+from tidegate.code.dbt.manifest import DbtNode, Manifest
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem
 from tidegate.code.sql.schemas import columns_of
@@ -38,7 +39,12 @@ class Downstream:
                 found, further = self._readers(location, relation, [each for _, each in group])
                 files += [each for each in found if each not in files]
                 pending += further
-        return report.replace(files=merged(files)) if passing else report
+        if files == list(report.files):
+            return report
+        # A relation is not unaffected while something notices the type that it passes on.
+        names = {each.relation or self._alias_at(location) for location, each in passing}
+        affected = {*report.affected_builds, *names.intersection(report.builds)}
+        return report.replace(files=merged(files), affected_builds=tuple(sorted(affected)))
 
     def problems_of(self, location: Path, columns: Sequence[PassedOn]) -> Iterator[Problem]:
         """What one file's wider columns call for further on, as problems of that file."""
@@ -51,9 +57,7 @@ class Downstream:
     def _readers(
         self, location: Path, relation: str, columns: list[PassedOn]
     ) -> tuple[list[FilePatch], list[Passing]]:
-        manifest = self.index.dbt_holding(location)
-        nodes = manifest.nodes.values() if manifest and not relation else ()
-        node = next((each for each in nodes if each.location == location), None)
+        manifest, node = (None, None) if relation else self._node_at(location)
         if not (relation or node):
             return [], []
         index = self.index
@@ -77,6 +81,15 @@ class Downstream:
         if is_last and (problems := self._shown_outside(columns)):
             files.append(manual(path, index.files.read(location), *problems))
         return files, further
+
+    def _node_at(self, location: Path) -> tuple[Manifest | None, DbtNode | None]:
+        manifest = self.index.dbt_holding(location)
+        nodes = manifest.nodes.values() if manifest else ()
+        return manifest, next((each for each in nodes if each.location == location), None)
+
+    def _alias_at(self, location: Path) -> str:
+        manifest, node = self._node_at(location)
+        return manifest.alias(node) if manifest and node else ""
 
     def _shown_outside(self, columns: list[PassedOn]) -> list[Problem]:
         """Where no code in view reads a relation, what does read it can notice another kind."""
