@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from tidegate.change.evidence.attestation import attested_obligations, why_not_attester
@@ -13,6 +14,7 @@ from tidegate.core.errors import BadInput
 from tidegate.core.value import Value
 from tidegate.drift.burst import BurstRun
 from tidegate.drift.burst_plan import OTHERS_FINDINGS, approvals_by_table
+from tidegate.reports.names import person
 from tidegate.runs.approval import (
     approver_urns,
     authorize_owner,
@@ -102,6 +104,7 @@ class Entitlement:
             requester=run.requested_by,
             owners=await self._members(await self._owners((asset.asset, *asset.siblings))),
             deputies=await self._members((*await self._owners(run.dataset.urns), *self._approvers)),
+            name=partial(person, run, plan=await self.plan(run)),
         )
 
     async def _owners(self, assets: tuple[str, ...]) -> frozenset[str]:

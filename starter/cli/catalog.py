@@ -68,6 +68,7 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
     """Show what was decided about a dataset, on what grounds, and by whom."""
     from starter.cli.views.why import DecisionsView
     from tidegate.clients.datahub.decisions import read_decisions
+    from tidegate.clients.datahub.users import read_people
     from tidegate.finops.datahub import with_restorations
     from tidegate.finops.watching import with_later_uses
     from tidegate.runs.decisions.model import about_column
@@ -84,7 +85,10 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
         if column is not None:
             present = [each.name for each in (await catalog.latest_schema(found)).columns]
             decisions = decisions.replace(found=about_column(decisions.found, column, present))
-        return DecisionsView(found, column, decisions, settings.datahub.frontend_url)
+        named = {each.principal for decision in decisions.found for each in decision.answers}
+        named.update(filter(None, (decision.requested_by for decision in decisions.found)))
+        people = await read_people(catalog.client, sorted(named))
+        return DecisionsView(found, column, decisions, settings.datahub.frontend_url, people)
 
     history = with_catalog(settings, read)
     if as_json:

@@ -131,9 +131,15 @@ def _with_datahub(report: "CheckReport") -> "CheckReport":
 async def _ask_datahub(
     report: "CheckReport", settings: "Settings", catalog: "DataHubReader"
 ) -> "tuple[CatalogImpact, ...]":
-    from tidegate.checking.outside import catalog_impact, combined, parts_to_assess
+    from tidegate.checking.outside import (
+        catalog_impact,
+        combined,
+        parts_to_assess,
+        with_owner_names,
+    )
     from tidegate.checking.results import CatalogImpact
     from tidegate.clients.datahub.snapshot import read_catalog_snapshot
+    from tidegate.clients.datahub.users import read_people
 
     found: list[CatalogImpact] = []
     for index, table in enumerate(report.tables):
@@ -146,7 +152,9 @@ async def _ask_datahub(
                     catalog.client, settings.datahub, dataset, columns
                 )
                 impacts.append(catalog_impact(part, report, seen, settings.risk))
-            found.append(combined(impacts))
+            impact = combined(impacts)
+            owners = sorted({owner for each in impact.outside for owner in each.owners})
+            found.append(with_owner_names(impact, await read_people(catalog.client, owners)))
         except (Unavailable, SetupError) as error:
             # The verdicts on the folder still stand, and asking again would only wait again.
             rest = report.tables[index:]

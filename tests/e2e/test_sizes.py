@@ -80,7 +80,7 @@ def test_a_large_incident_is_cancelled_though_its_store_is_lost(world, shop):  #
     shutil.rmtree(world.folder / "data")
 
     outline = world.show()
-    assert outline["summary"] == "Waiting for approval of 1,000 controls."
+    assert outline["summary"] == "Waiting for approval of 1,000 requests to undo."
     assert "only an outline" in outline["left_out"]
     assert world.tidegate("cancel", world.run_id, "--json").json["queued"]
     world.start_worker()

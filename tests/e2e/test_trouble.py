@@ -91,7 +91,7 @@ def test_a_held_run_says_why_everywhere_and_goes_on_after_each_fix(world, slack,
 
     world.jira.faults.pending.clear()
     world.until(lambda run: run["state"] == "waiting" and run["ticket"] and not run["trouble"])
-    eventually(lambda: "It needs approval" in json.dumps(teams.cards[-1]))
+    eventually(lambda: "The plan needs approval" in json.dumps(teams.cards[-1]))
     eventually(slack.buttons)
     assert (world.pull_states(repository), world.tickets()) == (["open"], [False])
     assert (world.gitea.branches(repository), len(slack.messages())) == (published, 1)

@@ -1,6 +1,6 @@
 """Joins the verdicts on the folder's code to what DataHub knows about a changed table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from tidegate.catalog.impact.assessment import assess
@@ -10,6 +10,7 @@ from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.checking.results import CatalogImpact, ChangedTable, CheckReport, OutsideConsumer
 from tidegate.config.policies import RiskSettings
 from tidegate.core.changes import Change, Drop, Redefine
+from tidegate.core.urns import short_name
 from tidegate.patching.model import FilePatch, PatchReport
 
 _REPOSITORY = "branch"
@@ -32,6 +33,15 @@ def combined(parts: Sequence[CatalogImpact]) -> CatalogImpact:
         outside.setdefault(consumer.urn, consumer)
     doubt = next((part.doubt for part in parts if part.doubt), "")
     return parts[0].replace(outside=tuple(outside.values()), doubt=doubt)
+
+
+def with_owner_names(impact: CatalogImpact, people: Mapping[str, str]) -> CatalogImpact:
+    """Name the owners of the consumers outside the folder. `people` has display names by URN."""
+    outside = (
+        each.replace(owner_names=tuple(people.get(urn) or short_name(urn) for urn in each.owners))
+        for each in impact.outside
+    )
+    return impact.replace(outside=tuple(outside))
 
 
 def catalog_impact(

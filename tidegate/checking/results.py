@@ -116,6 +116,8 @@ class OutsideConsumer(Value):
     verdict: Verdict
     why: str
     owners: tuple[str, ...] = ()
+    owner_names: tuple[str, ...] = ()
+    """What DataHub calls them, in the same order."""
     accepted: bool = False
     blocks: bool = False
 

@@ -65,7 +65,7 @@ def chat_summary(run: Run, plan: Plan | None, review_url: str | None) -> ChatSum
         ("Next", "\n".join(to_do)),
         *(_reach(run, plan) if plan else ()),
         ("Approved by", approvers),
-        *rest,
+        *(row for row in rest if not view.repeats(row[0])),
     ]
     facts = [(label, clipped(said, _LONGEST_FACT)) for label, said in dict(rows).items() if said]
     state = run.state.replace("_", " ").capitalize()

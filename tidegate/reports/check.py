@@ -219,7 +219,8 @@ def _bullets(lines: Sequence[Line], noun: str) -> Prose:
 
 
 def _outside(consumer: OutsideConsumer) -> Line:
-    owners = Code(", ".join(map(short_name, consumer.owners))) if consumer.owners else "none"
+    names = consumer.owner_names or map(short_name, consumer.owners)
+    owners = Code(", ".join(names)) if consumer.owners else "none"
     name = Code(consumer.name or short_name(consumer.urn))
     return (name, f", outside this folder: {consumer.why} Owners: ", owners)
 

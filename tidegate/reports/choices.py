@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Literal
 
 from tidegate.core.prose import Block, Code, Fold, Heading, Listing, Prose, paragraph
-from tidegate.core.urns import short_name
 from tidegate.core.value import Value
 from tidegate.core.wording import count, in_utc, listed
 from tidegate.drift.burst import BurstRun
 from tidegate.drift.rules import DriftRun
+from tidegate.reports.names import person
 from tidegate.runs.choices import Choice, Option
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import Run
@@ -84,9 +84,9 @@ def offer_prose(run: Run, plan: Plan) -> Prose:
     return (Heading("Choose what becomes of a dropped column"), *blocks) if blocks else ()
 
 
-def chosen_sentence(choice: Choice) -> str:
+def chosen_sentence(run: Run, choice: Choice) -> str:
     """Who chose what, and when."""
-    who = short_name(choice.by) + " (a claimed identity)" * choice.claimed
+    who = person(run, choice.by) + " (a claimed identity)" * choice.claimed
     return f"{who} chose to {choice}, on {in_utc(choice.at)}."
 
 

@@ -57,7 +57,7 @@ def decision_of(
     # A block's reason ends in a command to type, which is no ground for the decision.
     reasons = blocks_of(run) if is_blocked else (ending.reason,)
     grounds = [*reasons, *(presenter.grounds(plan) if plan else ()), *_who_agreed(run, answers)]
-    grounds += map(chosen_sentence, choices_of(run))
+    grounds += (chosen_sentence(run, each) for each in choices_of(run))
     return Decision(
         run_id=run.id,
         kind=run.key.kind,
@@ -219,7 +219,7 @@ def _who_decided(run: Run, ending: Ending, decision: Decision) -> list[Line]:
     starter = f" by {person(run, run.requested_by)}" if run.requested_by else ""
     lines: list[Line] = [(f"Started{starter} on {in_utc(run.started_at)}.",)]
     lines += [_answer(each) for each in decision.answers if each.action != "waive"]
-    lines += [(chosen_sentence(each),) for each in choices_of(run)]
+    lines += [(chosen_sentence(run, each),) for each in choices_of(run)]
     if ending.merged_without_approval:
         lines.append(("Merged without approval.",))
     lines += [

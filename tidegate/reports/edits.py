@@ -15,10 +15,11 @@ _PROVED = "The SQL was compared before and after the edit, column by column, wit
 
 
 def edits_prose(aim: str, offered: RepoAnalysis, repository: str) -> Prose:
-    """Write the section on the edits. Generated files come last, and a long list folds."""
+    """Write the section on the edits. Generated files come last; notes and a long list fold."""
     files = sorted(offered.report.patched, key=_reading_order)
     lines = [sections.edited_place(file, repository) for file in files]
-    shown = max(_MOST_FILES, sum(bool(file.learned or file.suggestions) for file in files))
+    shown = min(_MOST_FILES, sum(not _is_generated_note(file) for file in files)) or _MOST_FILES
+    shown = max(shown, sum(bool(file.learned or file.suggestions) for file in files))
     rest = lines[shown:]
     unlearn = paragraph("Revert a learned edit on this branch, and it is not offered again.")
     return (
@@ -26,7 +27,7 @@ def edits_prose(aim: str, offered: RepoAnalysis, repository: str) -> Prose:
         paragraph(aim),
         *sections.bullets(lines, shown),
         *([unlearn] if any(file.learned for file in files) else ()),
-        *folded(sections.section("The other edited files", rest)),
+        *folded(sections.section("The other files", rest)),
     )
 
 
@@ -57,8 +58,13 @@ def assurance_prose(offered: RepoAnalysis, doubts: Sequence[str], *, is_guess: b
     )
 
 
-def _reading_order(file: FilePatch) -> tuple[bool, bool]:
-    return not (file.learned or file.suggestions), file.action != "edit"
+def _reading_order(file: FilePatch) -> tuple[bool, bool, bool]:
+    return not (file.learned or file.suggestions), file.action != "edit", _is_generated_note(file)
+
+
+def _is_generated_note(file: FilePatch) -> bool:
+    """Whether it only describes the change, and nothing runs it."""
+    return file.action != "edit" and file.path.endswith((".md", ".json"))
 
 
 def _edits_in(files: int) -> str:

@@ -33,5 +33,7 @@ def warning(changes: Iterable[Change]) -> Prose:
     else:
         outcomes: Counter[str | None] = Counter(each.comparison for each in guesses)
         told = [text.format(outcomes[key]) for key, text in _OF_SEVERAL.items() if outcomes[key]]
+        if len(told) == 1:
+            told = [told[0].rpartition(" for ")[0]]
         said = (f"Each of these {len(guesses):,} renames is a guess. Values {'; '.join(told)}.",)
     return (paragraph(*said, " The edits are right only if the data is the same, so check that."),)

@@ -3,7 +3,6 @@
 import textwrap
 from collections.abc import Sequence
 
-from tidegate.core.changes import guesses_among
 from tidegate.core.markdown import without_references
 from tidegate.core.prose import Fold, Heading, Listing, Prose, folded, folds_last, paragraph
 from tidegate.core.steps import steps_prose
@@ -57,12 +56,11 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
         "the edits when the base branch changes under them.",
     ]
     is_taken_over = any(e.taken_over for e in run.proposals if e.repository == repository)
-    is_guess = bool(guesses_among(run.changes))
     body = (
         *here.prose(presenter.subject()),
         *((paragraph(_TAKEN_OVER),) if is_taken_over else ()),
         *edits_prose(text.aim, offered, repository),
-        *assurance_prose(offered, [*map(here.text, doubts)], is_guess=is_guess),
+        *assurance_prose(offered, [*map(here.text, doubts)], is_guess=presenter.is_guess()),
         Heading(_WHAT_TO_DO),
         *to_do,
         *(_for_people(run, plan, repository) or (paragraph(_afterwards(has_more_elsewhere)),)),
@@ -105,7 +103,7 @@ def ticket_description(run: Run, plan: Plan) -> Prose:
         *map(paragraph, sections.lineage_doubts(plan)),
         *((Heading(_WHAT_TO_DO), *to_do) if to_do else ()),
         *presenter.details(plan),
-        *sections.pull_requests(run),
+        *sections.pull_requests(run, presenter.phases_by_pull_request()),
     )
     return (
         *(block for block in body if not isinstance(block, Fold)),
@@ -159,4 +157,4 @@ def ticket_outcome(run: Run, ending: Ending, plan: Plan | None) -> Prose:
 
 
 def _outcome(run: Run, ending: Ending) -> str:
-    return f"The run {run.id} ended {ending.state}. {ending.reason}"
+    return f"The run {run.id} has ended: {ending.state.replace('_', ' ')}. {plainly(ending.reason)}"

@@ -39,8 +39,8 @@ def _without_successor(table: str, place: Place) -> Prose:
     choices = place.choices or ("--move NEW_TABLE",)
     return (
         paragraph(
-            *("The table ", Code(table), f" is gone from DataHub. {what}, so each of its readers "),
-            "is a finding. If it has moved, say where, and this run patches them:",
+            *("The table ", Code(table), f" is gone from DataHub. {what}, so what reads it "),
+            "must be fixed by hand. If it has moved, say where, and tidegate edits the readers:",
         ),
         *bullets([(Code(f"tidegate drift {table} {each}"),) for each in choices]),
     )

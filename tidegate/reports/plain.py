@@ -6,12 +6,13 @@ What a run waits for is hashed into its audit chain, which a replay must arrive 
 import re
 
 _EVIDENCE = re.compile(r"evidence for ([\d,]+) of ([\d,]+) obligations?")
+_CONTROLS = re.compile(r"\b((?:approval|sending) of [\d,]+) control(s?)\b")
 _CITED_URN = re.compile(r" \(urn:li:.*\)$")
 
 
 def plainly(text: str) -> str:
     """Reword what a run waits for, wherever the text quotes it."""
-    return _EVIDENCE.sub(_checks, text)
+    return _CONTROLS.sub(r"\1 request\2 to undo", _EVIDENCE.sub(_checks, text))
 
 
 def without_urn(evidence: str) -> str:

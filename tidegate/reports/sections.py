@@ -1,6 +1,6 @@
 """The sections that pull requests, tickets and documents share."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tidegate.catalog.assets import by_asset
 from tidegate.catalog.lineage import Consumer
@@ -137,19 +137,32 @@ def needs_a_person(run: Run, plan: Plan) -> Prose:
     if not (findings := plan.findings):
         return ()
     return (
-        paragraph("tidegate could not settle these, so a person must:"),
+        paragraph("To fix or check by hand:"),
         *bullets(
             [
                 (*_finding(run, e, plan), *_suggestions(e.suggestions, e.repository))
                 for e in findings
             ]
         ),
-        paragraph(
-            "Fix each on the base branch, and tidegate will notice. If one needs no fix, say why, "
-            "with its id for FINDING: ",
-            Code(f"tidegate waive {run.id} FINDING --reason WHY"),
-        ),
+        paragraph(*_how_to_settle(run, findings)),
     )
+
+
+def _how_to_settle(run: Run, findings: Sequence[RunFinding]) -> Line:
+    """Only a fix in a configured repository can be seen."""
+    in_code = [bool(each.repository) for each in findings]
+    way = "tidegate cannot see a fix there. Once one is made, or if none is needed, say so"
+    if all(in_code):
+        way = "tidegate notices a fix on the base branch. If none is needed, say why"
+    elif any(in_code):
+        way = (
+            "tidegate notices a fix on a repository's base branch, but none elsewhere. "
+            "For such a fix, or if none is needed, say so"
+        )
+    which, hint = ("FINDING", ", with each one's id for FINDING")
+    if len(findings) == 1:
+        which, hint = findings[0].id, ""
+    return (f"{way}{hint}: ", Code(f"tidegate waive {run.id} {which} --reason WHY"))
 
 
 def what_remains(run: Run, findings: Sequence[RunFinding]) -> Prose:
@@ -197,10 +210,11 @@ def _consumer(run: Run, plan: Plan, consumer: Consumer) -> Line:
     return (asset(run, consumer.urn, consumer.name), facts)
 
 
-def pull_requests(run: Run) -> Prose:
-    """Write the section that links to the run's pull requests."""
+def pull_requests(run: Run, phases: Mapping[str, str] | None = None) -> Prose:
+    """Write the section that links to the run's pull requests, with their `phases` by label."""
+    notes = {label: f" ({phase})" for label, phase in (phases or {}).items() if phase != "direct"}
     lines = [
-        (Link(repo.label, pull.url), f": {pull_request_state(repo)}")
+        (Link(repo.label, pull.url), f"{notes.get(repo.label, '')}: {pull_request_state(repo)}")
         for repo, pull in run.pull_requests
     ]
     return section("Pull requests", lines)
@@ -214,8 +228,10 @@ def pull_request_state(repo: RepoChange) -> str:
     if repo.remark:
         return repo.remark
     if repo.landed:
-        landed = "edited" if repo.may_differ else repo.landed
-        return f"merged {landed}" + (f" by {pull.merged_by}" if pull.merged_by else "")
+        by = f" by {pull.merged_by}" if pull.merged_by else ""
+        if repo.may_differ or repo.landed == "edited":
+            return f"merged{by} after edits"
+        return f"merged {repo.landed}{by}"
     if repo.is_open and repo.taken_over:
         return "open; a person has committed to it"
     return pull.state

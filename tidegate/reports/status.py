@@ -8,6 +8,7 @@ from tidegate.core.wording import count, listed
 from tidegate.reports import sections
 from tidegate.reports.branches import branch_warning
 from tidegate.reports.kinds import presenter_of
+from tidegate.reports.names import person
 from tidegate.reports.plain import plainly
 from tidegate.reports.summary import summary_of
 from tidegate.reports.summary.answers import worth_of
@@ -145,7 +146,8 @@ def _facts(run: Run) -> list[Line]:
     _subject, *rest = presenter_of(run).rows()
     lines: list[Line] = [(f"{label}: {' '.join(said)}",) for label, said in rest if said]
     if run.plan:
-        approved = f"approved by {run.approval.message.principal}" if run.approval else "unapproved"
+        approver = run.approval and person(run, run.approval.message.principal)
+        approved = f"approved by {approver}" if approver else "unapproved"
         consumers = count(run.plan.consumers, "downstream asset")
         lines.append(("Plan ", Code(run.plan.digest[:12]), f": {consumers}, {approved}"))
     if run.ticket:

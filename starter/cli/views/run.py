@@ -215,7 +215,7 @@ def _plan(run: Run) -> list[str]:
     return [
         f"{run.plan.digest[:12]}  {consumers}{unowned}{partial}",
         *(
-            f"{each.repository} at {analysis.commit[:8]}: {_edited(analysis)}"
+            f"{each.repository} at {analysis.commit[:8]}: {_edited(analysis, each.latest)}"
             for each in run.proposals
             for analysis in [each.offered or each.latest]
             if analysis.broken or not isinstance(run, ChangeRun)
@@ -223,8 +223,8 @@ def _plan(run: Run) -> list[str]:
     ]
 
 
-def _edited(analysis: RepoAnalysisSummary) -> str:
-    edited, left = analysis.files_to_patch, analysis.files_for_people
+def _edited(analysis: RepoAnalysisSummary, latest: RepoAnalysisSummary) -> str:
+    edited, left = analysis.files_to_patch, latest.files_for_people
     said = [f"{count(edited, 'file')} edited"] if edited else []
     said += [f"{count(left, 'file')} to edit by hand"] if left else []
     return ", ".join(said) or "nothing to edit"

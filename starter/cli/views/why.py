@@ -1,7 +1,7 @@
 """A table's decisions, as a page for people and as JSON for programs."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from rich.console import RenderableType
@@ -42,6 +42,8 @@ class DecisionsView:
     column: str | None
     decisions: Decisions
     frontend_url: str | None
+    people: Mapping[str, str] = field(default_factory=dict)
+    """Display names, by URN."""
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -77,7 +79,7 @@ class DecisionsView:
                 yield grid([(plain(f"Reason: {decision.reason}", "bold"),)])
             yield grid([(plain(decision.rationale),)])
             yield plain("")
-            yield grid(_rows(decision))
+            yield grid(_rows(decision, self.people))
             yield from self._links(decision)
         if earlier := found[_SHOWN_IN_FULL:]:
             yield plain("\nEarlier; --json has them in full", "bold")
@@ -108,7 +110,7 @@ def _headline(decision: Decision) -> Text:
     )
 
 
-def _rows(decision: Decision) -> Iterator[Row]:
+def _rows(decision: Decision, people: Mapping[str, str]) -> Iterator[Row]:
     advisory, stale = decision.advisory, decision.stale
     asker = decision.requested_by
     sections: dict[str, Sequence[Text]] = {
@@ -116,9 +118,9 @@ def _rows(decision: Decision) -> Iterator[Row]:
         "Advisory": [plain(f"Worded by {advisory.model}: {advisory.text}")] if advisory else [],
         "Risk": _risk(decision.risk) if decision.risk else [],
         "Evidence": [*map(_check, decision.evidence)],
-        "Asked by": [plain(short_name(asker))] if asker else [],
+        "Asked by": [plain(people.get(asker) or short_name(asker))] if asker else [],
         "Needed": [plain(f"the approval of {each}") for each in decision.required_approvers],
-        "Answers": [*map(_answer, decision.answers)],
+        "Answers": [_answer(each, people) for each in decision.answers],
         "Relies on": [
             _fact(name, fact)
             for name in _NOUNS
@@ -146,10 +148,12 @@ def _check(check: ValidationCheck) -> Text:
     return outcome + plain(f"  {check.name}: {check.detail}")
 
 
-def _answer(answer: RecordedAnswer) -> Text:
+def _answer(answer: RecordedAnswer, people: Mapping[str, str]) -> Text:
     what = f" the plan {answer.plan_digest[:12]}" if answer.action == "approve" else ""
     comment = f": {answer.comment}" if answer.comment else ""
-    return plain(f"{answer.who} {_DONE[answer.action]}{what} on {answer.at:%Y-%m-%d}{comment}")
+    known = short_name(answer.principal)
+    who = people.get(answer.principal, known) + answer.who.removeprefix(known)
+    return plain(f"{who} {_DONE[answer.action]}{what} on {answer.at:%Y-%m-%d}{comment}")
 
 
 def _fact(name: FactName, fact: Fact) -> Text:

@@ -25,7 +25,7 @@ def test_every_finding_has_a_step_and_the_first_few_are_in_sight(tab):  # noqa: 
     ]
     tab.show(planned(tab, tuple(findings)))
     card = tab.card("Where it stands")
-    assert "25 places need a person." in card.inner_text()
+    assert "25 places must be fixed or checked by hand." in card.inner_text()
     assert card.inner_text().count("<b>Why</b>") == 3
     card.get_by_text("22 more like these").click()
     assert "Fix m.sql, line 25" in card.inner_text()

@@ -2,6 +2,7 @@ import pytest
 
 from tests.unit.checking.branches import PROJECT, check
 from tests.unit.checking.reports import consumer, report
+from tidegate.checking.outside import with_owner_names
 from tidegate.checking.policy import decide
 from tidegate.checking.results import Acceptance, CatalogImpact, OutsideConsumer
 from tidegate.core.markdown import to_markdown
@@ -82,3 +83,11 @@ def test_annotations_count_from_the_top_and_hold_no_command():
         "::notice file=shop/models/clean.sql",
     ]
     assert summary == "Do not merge yet: this branch breaks 1 consumer."
+
+
+def test_owners_outside_get_their_names_and_keep_their_urns():
+    owners = ("urn:li:corpuser:8f2c", "urn:li:corpGroup:books")
+    board = OutsideConsumer(urn="u", name="Sales", verdict="breaks", why="", owners=owners)
+    impact = CatalogImpact(table="t", outside=(board,))
+    [named] = with_owner_names(impact, {owners[0]: "Ann Lee"}).outside
+    assert (named.owner_names, named.owners) == (("Ann Lee", "books"), owners)

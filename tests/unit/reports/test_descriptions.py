@@ -10,15 +10,18 @@ from tidegate.catalog.impact.model import Assessment, Factor, Risk, ValidationCh
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Dataset
 from tidegate.clients.jira.markup import to_adf, to_wiki
-from tidegate.core.changes import Rename
+from tidegate.core.changes import Move, Rename
 from tidegate.core.markdown import to_markdown
+from tidegate.core.place import Place
 from tidegate.core.prose import Fold, Heading, Listing, folded, paragraph
 from tidegate.drift.rules import DriftRun
 from tidegate.patching.model import FilePatch, PatchReport
 from tidegate.reports.assessment import assessment_prose
 from tidegate.reports.chat_messages import chat_summary
+from tidegate.reports.choices import chosen_sentence
 from tidegate.reports.notices import pull_request_body, ticket_description
 from tidegate.reports.plain import plainly
+from tidegate.runs.choices import Choice
 from tidegate.runs.forge import PullRequest
 from tidegate.runs.keys import RunKey
 from tidegate.runs.plan import Plan, RunFinding
@@ -121,6 +124,39 @@ def test_many_files_fold_and_generated_ones_come_last():
     assert len(in_sight(body)) < 2000
 
 
+def test_generated_notes_fold_and_a_generated_migration_does_not():
+    paths = ("notes.md", "manifest.json", "0001.sql")
+    made = (FilePatch(path=each, status="patched", action="create") for each in paths)
+    body = pull_request_body(drift(), PLAN, HERE, offer(*made, edited("a.sql")))
+
+    assert [each for each in paths if each in in_sight(body)] == ["0001.sql"]
+    assert all(each in to_markdown(body) for each in paths)
+
+
+def test_the_proof_of_a_guessed_move_depends_on_the_guess():
+    place = Place(move=Move(new_table="raw.new"), inferred_because="it has the same columns")
+    run = drift().replace(changes=(), place=place)
+    body = pull_request_body(run, PLAN, HERE, offer(edited("a.sql")))
+
+    assert "proved only if the guess is right" in in_sight(body)
+
+
+def test_only_a_fix_in_a_repository_is_said_to_be_noticed():
+    def said(*findings):
+        return in_sight(ticket_description(drift(), PLAN.replace(findings=findings)))
+
+    outside = RunFinding(id="f-3", reason="It reads the table.", urn=BOARD)
+    assert "cannot see a fix there" in said(outside)
+    assert "f-3 --reason WHY" in said(outside)
+    assert "notices a fix on the base branch" in said(*FINDINGS)
+    assert "but none elsewhere" in said(outside, *FINDINGS)
+
+
+def test_whoever_chose_is_called_by_name():
+    choice = Choice(column="amount", fill="0", by=ANN, claimed=False, at=NOW)
+    assert chosen_sentence(drift(), choice).startswith("Ann Lee chose to fill amount with 0")
+
+
 def test_a_ticket_and_chat_say_who_must_do_what():
     run = drift()
     ticket = in_sight(ticket_description(run, PLAN))
@@ -149,9 +185,10 @@ def test_risk_folds_without_urns_but_what_speaks_against_a_change_does_not():
         ("evidence for 5 of 5 obligations", "5 checks that"),
         ("evidence for 1 of 1 obligation", "1 check that"),
         ("evidence for 1 of 1,200 obligations", "1 of 1,200 checks that"),
+        ("approval of 1,000 controls", "approval of 1,000 requests to undo"),
     ],
 )
-def test_awaited_evidence_is_said_plainly(stored, said):
+def test_what_a_run_awaits_is_said_plainly(stored, said):
     assert plainly(stored).startswith(said)
 
 

@@ -176,7 +176,7 @@ def test_a_drift_is_approved_and_then_merged():
     run = as_kind(DriftRun, "drift", changes=parse_changes(["a:b"]))
     summary = summary_of(run)
     assert summary.happened == "In t, a was renamed to b."
-    assert "The pull request a/b#1 is open. It needs approval." in summary.now
+    assert "The pull request a/b#1 is open. The plan needs approval." in summary.now
     assert due(run) == ["approve", "merge"]
     assert due(run.replace(stop=CANCELLED)) == ["wait"]
     assert due(ended(run, CANCELLED)) == []
@@ -192,7 +192,7 @@ def test_a_doubtful_rename_asks_for_a_choice_that_repeats_the_other_changes():
     assert "--" not in summary.now
     assert summary.next[0].command.splitlines() == [
         "tidegate drift t --rename a:b --rename x:y",
-        "# For x, or else: --rename x:z or --drop x",
+        "# Or, for x: --rename x:z or --drop x",
     ]
     many = run.replace(ambiguities=(doubt,) * 2000)
     assert len(summary_of(ended(many, blocked_before_planning(many))).model_dump_json()) < 1000

@@ -1,6 +1,6 @@
 """Rules on attestations: a person's word that an asset which no test can reach still works."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime
 
 from tidegate.change.evidence.judging import ObligationIndex, is_revision
@@ -56,6 +56,7 @@ def why_not_attester(
     requester: str | None,
     owners: Collection[str],
     deputies: Collection[str],
+    name: Callable[[str], str] = short_name,
 ) -> str | None:
     """Say why this user may not attest the asset, or return None if they may.
 
@@ -68,12 +69,12 @@ def why_not_attester(
     entitled = others(owners) or others(deputies)
     if principal in entitled:
         return None
-    names = some_of([short_name(each) for each in entitled], _MOST_NAMES)
+    names = some_of([*map(name, entitled)], _MOST_NAMES)
     remedy = f"Those who can: {names}." if names else "Give it another owner in DataHub."
     if not others([principal]):
         return f"Whoever asked for a change cannot attest it, even as an owner. {remedy}"
     if others(owners):
-        return f"{short_name(principal)} is not an owner of {asset} in DataHub. {remedy}"
+        return f"{name(principal)} is not an owner of {asset} in DataHub. {remedy}"
     return (
         f"{asset} has no owner who can attest it, so an owner of the changed table or one of "
         f"approval.approvers does. {remedy}"

@@ -194,7 +194,10 @@ class SqlBuilder:
             text = "After the merge, alter the table wherever it exists."
             deploy = ManualStep(text=text, command=self._alterations(phase))
         else:
-            text = f"After the merge, run the pinned consumers, if any, and then {self._path}."
+            text = (
+                "After the merge, run any readers whose select * was replaced by a list of "
+                f"columns, and then {self._path}."
+            )
             deploy = ManualStep(text=text)
         return [deploy, *caution] if phase == "expand" else [*caution, deploy]
 

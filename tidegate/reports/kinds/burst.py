@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from tidegate.core.changes import guesses_among
 from tidegate.core.prose import Heading, Prose, paragraph
 from tidegate.core.steps import ManualStep
 from tidegate.drift.burst import BurstRun
@@ -15,9 +14,9 @@ from tidegate.runs.keys import document_urn
 
 _MOST_TABLES = 40
 _TOGETHER = (
-    "These tables changed together. Each keeps its own tag, incident and decision. The plan is "
-    "approved by a configured approver, or once each table with edits has the approval of an "
-    "owner, of that table or downstream of it."
+    "These tables changed together, so they are repaired together. Each table with edits needs "
+    "the approval of one owner, of the table or of something that reads it. A configured "
+    "approver can approve all at once."
 )
 
 
@@ -55,10 +54,10 @@ class BurstPresenter(DriftPresenter):
             "tidegate reads what landed and analyses it again. Once the plan is approved, it "
             "resolves the DataHub incident of each table for which no broken reference remains."
         )
-        text = replace(super().pull_request_text(), merging=merging)
-        if any(map(_is_guess, self.run.tables)) and not guesses_among(self.run.changes):
-            return replace(text, title=f"{text.title} (a guess)")
-        return text
+        return replace(super().pull_request_text(), merging=merging)
+
+    def is_guess(self) -> bool:
+        return any(DriftPresenter(each).is_guess() for each in self.run.tables)
 
     def steps(self, repository: str | None = None) -> list[ManualStep]:
         return [step for e in self.run.open_tables for step in DriftPresenter(e).steps(repository)]
@@ -75,11 +74,7 @@ class BurstPresenter(DriftPresenter):
 
 
 def _is_certain(table: DriftRun) -> bool:
-    return not (table.ambiguities or _is_guess(table))
-
-
-def _is_guess(table: DriftRun) -> bool:
-    return bool(guesses_among(table.changes) or (table.place and table.place.inferred_because))
+    return not (table.ambiguities or DriftPresenter(table).is_guess())
 
 
 def _status(table: DriftRun) -> dict[str, Any]:

@@ -62,7 +62,10 @@ _PULL_REQUEST_TEXTS: dict[Phase, tuple[str, str, str]] = {
 class ChangePresenter(RunPresenter[ChangeRun]):
     """Words a change run."""
 
-    _last_step = "Let DataHub ingest the table. The phase ends once it shows the change."
+    _last_step = (
+        "Once the change is deployed, let DataHub ingest the table. "
+        "The phase ends when DataHub shows it."
+    )
 
     def heading(self) -> str:
         return f"Proposed change to {self.run.title}"
@@ -111,7 +114,8 @@ class ChangePresenter(RunPresenter[ChangeRun]):
         progress = (
             (*about, *folded(progress)) if not self.run.approval else folded(progress + about)
         )
-        if migration.phase == "contract" and migration.reads:
+        # While they are still read, the next steps say so.
+        if migration.phase == "contract" and migration.reads and not self._is_still_read():
             progress += (paragraph(migration.reads.detail),)
         if migration.statements:
             lead = f"No configured repository builds the table. {self._ddl_label()}:"
@@ -201,6 +205,11 @@ class ChangePresenter(RunPresenter[ChangeRun]):
     def _evidence_prose(self, plan: Plan) -> Prose:
         report = EvidenceReport.model_validate(plan.dossier) if plan.dossier else None
         return evidence_prose(report.standings, report.demand, self._naming(plan)) if report else ()
+
+    def _is_still_read(self) -> bool:
+        migration = migration_of(self.run)
+        is_awaited = not (migration.released or self.run.ending or self.run.stop)
+        return is_awaited and migration.reads is not None and migration.reads.verdict == "read"
 
     def _naming(self, plan: Plan) -> sections.Naming:
         return partial(person, self.run, plan=plan)

@@ -31,11 +31,11 @@ class DirectPresenter(ChangePresenter):
     def rows(self) -> Rows:
         direct = migration_of(self.run).direct
         assert direct, "only a direct run has this presenter"
-        kept = f"{count(direct.boundaries, 'place')} where the change stops; see the pull request"
+        kept = f"{count(direct.boundaries, 'place')}; the pull request says where and why"
         return [
             *(row for row in super().rows() if row[0] != "Phases"),
             ("Tables", [some_of([each.table for each in direct.tables], _MOST_NAMED)]),
-            ("Boundaries", [kept] if direct.boundaries else []),
+            ("Stops at", [kept] if direct.boundaries else []),
         ]
 
     def pull_request_text(self) -> PullRequestText:

@@ -24,7 +24,7 @@ class DriftPresenter(RunPresenter[DriftRun]):
     def subject(self) -> Prose:
         run = self.run
         told = (*guesses.warning(run.changes), *sections.changes(run, "What changed"))
-        told += tuple(paragraph(chosen_sentence(each)) for each in run.chosen)
+        told += tuple(paragraph(chosen_sentence(run, each)) for each in run.chosen)
         if run.place:
             columns = told if run.changes or run.ambiguities else ()
             told = (*places.told(run.dataset.table, run.place), *columns)
@@ -41,15 +41,18 @@ class DriftPresenter(RunPresenter[DriftRun]):
             for change in self.run.changes
         ]
         lines = changes + [f"{each.column} is gone" for each in self.run.ambiguities]
-        lines += map(chosen_sentence, self.run.chosen)
+        lines += (chosen_sentence(self.run, each) for each in self.run.chosen)
         lines = places.rows(self.run.place) + lines
         rest = [f"and {len(lines) - _MOST_ROWS:,} more"] if len(lines) > _MOST_ROWS else []
         return [("Change", lines[:_MOST_ROWS] + rest)]
 
-    def pull_request_text(self) -> PullRequestText:
+    def is_guess(self) -> bool:
         place = self.run.place
-        is_guess = bool(guesses_among(self.run.changes) or (place and place.inferred_because))
-        assumed = " This assumes that what was inferred as a rename is one." if is_guess else ""
+        return bool(guesses_among(self.run.changes) or (place and place.inferred_because))
+
+    def pull_request_text(self) -> PullRequestText:
+        is_guess = self.is_guess()
+        assumed = " This assumes that the new name was guessed right." if is_guess else ""
         return PullRequestText(
             title=f"Repair readers of {self.run.title}{' (a guess)' if is_guess else ''}",
             aim=chosen_aim(self.run.chosen) + assumed
@@ -63,8 +66,7 @@ class DriftPresenter(RunPresenter[DriftRun]):
         )
 
     def unscored_risk(self, plan: Plan) -> str:
-        findings = count(len(plan.findings), "finding")
-        return f"Not scored: the change has already happened. {findings}."
+        return "Not scored: the change has already happened."
 
     def status(self) -> dict[str, Any]:
         return {

@@ -138,8 +138,8 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
             Heading("Notice to the owners"),
             paragraph(
                 f"To {owners}: " if owners else "DataHub names no owner. To whoever needs it: ",
-                f"once approved, this table is retired after {date}, unless it is used by then. "
-                "To object: ",
+                "" if run.approval else "once approved, ",
+                f"this table is retired after {date}, unless it is used by then. To object: ",
                 Code(f"tidegate reject {run.id} --reason WHY"),
             ),
             *self._producer(),
@@ -148,8 +148,8 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
     def _producer(self) -> Prose:
         repos, producer = self.run.proposals, retirement_of(self.run).producer
         if names := [each.repository for each in repos if each.latest.broken]:
-            how = f"dbt builds it, in {listed(names)}. It is deprecated only once that is disabled."
-            return (paragraph(how),)
+            when = "It is retired only once its model is disabled."
+            return (paragraph(f"dbt builds it, in {listed(names)}. {when}"),)
         if any(each.pull_request for each in repos):
             return ()
         lead = "No enabled dbt model in a configured repository builds it. Stop whatever does"

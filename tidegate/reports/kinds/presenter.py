@@ -46,6 +46,10 @@ class RunPresenter(ABC, Generic[RunT]):
     def pull_request_text(self) -> PullRequestText:
         raise NotImplementedError(f"A run of the kind {self.run.key.kind} opens no pull request.")
 
+    def is_guess(self) -> bool:
+        """Whether the edits rest on a rename or a move that nobody has stated."""
+        return False
+
     def details(self, plan: Plan) -> Prose:
         """What a reviewer should know beyond the edits, the findings and the consumers."""
         return ()

@@ -18,7 +18,6 @@ _WORK: dict[Phase, str] = {
     "expand": "add the new columns beside the old",
     "migrate": "move the readers off the old columns",
     "contract": "remove the old columns",
-    "direct": "change the table and its readers in one pull request",
 }
 
 
@@ -91,7 +90,7 @@ class ChangeSummarizer(Summarizer[ChangeRun]):
     def _phase(self) -> str:
         migration = migration_of(self.run)
         if migration.direct:
-            return f"The plan is to {_WORK['direct']}."
+            return "The table and its readers change in one pull request."
         pinned = any(each.phase == "pin" and each.proposals for each in migration.finished)
         shown = [e for e in migration.phases if e != "pin" or pinned or migration.phase == "pin"]
         number = shown.index(migration.phase) + 1

@@ -61,7 +61,7 @@ class Summarizer(Generic[RunT]):
 
     def outcome(self) -> str:
         """What is true of a run that has ended."""
-        return self.run.ending.reason if self.run.ending else "The run has ended."
+        return plainly(self.run.ending.reason) if self.run.ending else "The run has ended."
 
     def steps(self) -> Iterator[NextStep]:
         """What an open run that has a plan waits for, in order."""
@@ -92,7 +92,7 @@ class Summarizer(Generic[RunT]):
         elif names:
             yield f"Approved by {names} so far, which is not yet enough."
         elif run.awaits_approval and not why:
-            yield "It needs approval."
+            yield "The plan needs approval."
 
     def code_facts(self) -> Iterator[str]:
         """Where the pull requests and the findings stand."""
@@ -109,7 +109,7 @@ class Summarizer(Generic[RunT]):
         if changed := [each.label for each in repos if each.may_differ]:
             yield f"Somebody has changed {some_of(changed, MOST_NAMED)}."
         if plan and (left := plan.open_findings):
-            yield f"{count(left, 'place')} {'needs' if left == 1 else 'need'} a person."
+            yield f"{count(left, 'place')} must be fixed or checked by hand."
 
     def approval_step(self, what: str) -> Iterator[NextStep]:
         """Ask for the approval, if it is awaited."""

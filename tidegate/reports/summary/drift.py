@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from shlex import split
 
-from tidegate.core.changes import Ambiguity, as_flags, guesses_among
+from tidegate.core.changes import Ambiguity, Rename, Supersede, as_flags
 from tidegate.core.wording import count, listed, one_line, some_of
 from tidegate.drift.burst import BurstRun, by_table
 from tidegate.drift.questions import why_undecided
@@ -29,9 +29,10 @@ class DriftSummarizer(Summarizer[DriftRun]):
             said = f"{count(len(run.tables), 'table')} changed together: {names}."
         else:
             said = " ".join(_what_changed(run))
-        tables = run.tables if isinstance(run, BurstRun) else (run,)
-        if any(guesses_among(e.changes) or (e.place and e.place.inferred_because) for e in tables):
-            said += " Nobody said that it is a rename: tidegate inferred that."
+        if guessed := [*_guesses(run)]:
+            guess = "are guesses" if guessed[1:] else "is a guess"
+            what = some_of(guessed, MOST_NAMED)
+            said += f" {what[0].upper()}{what[1:]} {guess} of tidegate's."
         return said
 
     def facts(self) -> Iterator[str]:
@@ -120,6 +121,16 @@ class DriftSummarizer(Summarizer[DriftRun]):
             )
 
 
+def _guesses(run: DriftRun) -> Iterator[str]:
+    """Name each change that was inferred, so that the stated ones are not doubted too."""
+    for table in run.tables if isinstance(run, BurstRun) else (run,):
+        if table.place and table.place.inferred_because:
+            yield "the move" if table is run else f"the move of {table.dataset.table}"
+    for each in run.changes:
+        if isinstance(each, Rename | Supersede) and each.inferred_because:
+            yield f"the {'rename' if isinstance(each, Rename) else 'replacement'} of {each.column}"
+
+
 def _what_changed(run: DriftRun) -> Iterator[str]:
     table, place = run.dataset.table, run.place
     if run.move:
@@ -143,5 +154,5 @@ def _statement(run: DriftRun, doubts: Sequence[Ambiguity]) -> str:
     if len(known) + len(doubts) > _MOST_FLAGS:
         return command("show", run.id, "--json") + "\n# `choices` and `changes` have the flags."
     flags = split(" ".join([as_flags(known), *(each.choices[0] for each in doubts)]))
-    others = (one_line(f"# For {e.column}, or else: {' or '.join(e.choices[1:])}") for e in doubts)
+    others = (one_line(f"# Or, for {e.column}: {' or '.join(e.choices[1:])}") for e in doubts)
     return "\n".join([command("drift", run.dataset.table, *flags), *others])

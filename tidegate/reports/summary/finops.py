@@ -36,7 +36,7 @@ class FinOpsSummarizer(Summarizer[FinOpsRun]):
         yield from self.finding_steps()
         for repo in run.builders:
             if repo.needs_push:
-                yield wait("tidegate opens a pull request that stops building the table.")
+                yield wait("Then tidegate opens a pull request that stops building the table.")
             else:
                 yield NextStep(
                     who=maintainer(repo.repository),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tidegate.catalog.impact.model import RequiredApproval
 from tidegate.core.wording import listed
+from tidegate.drift.burst import BurstRun
 from tidegate.reports.names import people, person
 from tidegate.runs.messages import Message
 from tidegate.runs.plan import Plan
@@ -65,6 +66,8 @@ class People:
     def lacking_approvers(self) -> str:
         """Name those whose approval the plan still lacks."""
         names, plan = list(self.run.still_needed), self.plan
+        if not names and isinstance(self.run, BurstRun):
+            return f"An owner for each table with edits, or {_APPROVER}"
         if not names and plan and plan.assessment:
             names = [*dict.fromkeys(map(self._seat, plan.assessment.seats))]
         said = "; and ".join(names) if any(" or " in each for each in names) else listed(names)

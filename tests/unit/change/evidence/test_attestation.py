@@ -90,3 +90,9 @@ def test_a_bi_tools_dataset_is_attested_unless_its_code_is_in_a_repository():
     explore = BOARD.replace(asset=urn("shop.explore.orders", "looker"))
     assert explore.is_attestable
     assert not explore.replace(repositories=("acme/looker",)).is_attestable
+
+
+def test_a_refusal_calls_people_by_their_names():
+    name = {"u1": "Ann Lee", "u2": "Bob Ray"}.get
+    said = why_not_attester("u1", "Board", requester=None, owners=["u2"], deputies=[], name=name)
+    assert said == "Ann Lee is not an owner of Board in DataHub. Those who can: Bob Ray."
