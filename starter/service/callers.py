@@ -39,6 +39,8 @@ class SignIn(BaseModel):
     """A personal token, or the code in a link that the local stack printed."""
 
     token: str
+    is_code: bool = False
+    """A link's text is never taken as a token, or anybody could sign a colleague in as them."""
 
 
 class Session(BaseModel):
@@ -134,8 +136,8 @@ async def sign_in(
     """Swap a token for a cookie that no script can read."""
     refuse_other_sites(request)
     settings, tokens = backend.settings.service, backend.store.tokens
-    given = body.token.strip()
-    token = await asyncio.to_thread(lambda: tokens.by_secret(given) or tokens.spend_code(given))
+    find = tokens.spend_code if body.is_code else tokens.by_secret
+    token = await asyncio.to_thread(find, body.token.strip())
     if token is None:
         raise unauthenticated()
     await _require_standing(token.principal, request, backend)

@@ -1,27 +1,14 @@
 """The review page in real Chromium, against real Temporal and Gitea."""
 
-import shutil
+from datetime import timedelta
 
 import pytest
 
-from tests.support.tools import missing_tool
+from tests.support.page import launch
 from tests.support.world import BEFORE
 
 MARKUP = "<script>alert(1)</script>"
 PATIENCE_MS = 90_000
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
-
-@pytest.fixture
-def chromium():
-    return shutil.which("chromium") or missing_tool("chromium is not on PATH")
 
 
 def tab_to(page, control):
@@ -39,7 +26,7 @@ def sign_in(page, token):
 
 
 @pytest.mark.timeout(600)
-def test_a_drift_is_approved_by_keyboard_and_a_change_is_started(chromium, world, service):
+def test_a_drift_is_approved_by_keyboard_and_a_change_is_started(world, service):
     from playwright.sync_api import sync_playwright
 
     repository = world.repository()
@@ -54,7 +41,7 @@ def test_a_drift_is_approved_by_keyboard_and_a_change_is_started(chromium, world
 
     # Playwright runs an event loop in this thread, so the world's commands must wait for its end.
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=FLAGS).new_page()
+        page = launch(playwright).new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda said: said.type == "error" and complaints.append(said.text))
@@ -106,3 +93,18 @@ def test_a_drift_is_approved_by_keyboard_and_a_change_is_started(chromium, world
     ended = world.show()
     assert ended["state"].startswith("completed")
     assert (ended["approval"]["comment"], ended["approval"]["claimed"]) == ("Same rows.", False)
+
+
+@pytest.mark.slow
+def test_a_link_signs_in_with_a_code_and_never_with_a_token(world, service):
+    from playwright.sync_api import sync_playwright
+
+    service.start()
+    tokens = service.store.tokens
+    code = tokens.new_code(tokens.by_secret(service.token), timedelta(minutes=5))
+    with sync_playwright() as playwright:
+        page = launch(playwright).new_page()
+        page.goto(f"{service.url}/sign-in#code={service.token}")
+        page.get_by_text("That link was used, or has expired.").wait_for()
+        page.goto(f"{service.url}/sign-in#code={code}")
+        page.get_by_role("heading", name="Runs").wait_for()

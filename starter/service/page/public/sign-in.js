@@ -8,12 +8,12 @@ function destination() {
   return /^\/(new|runs\/[\w.-]+)$/.test(next) ? next : "/";
 }
 
-async function signIn(token, refusal) {
+async function signIn(body, refusal) {
   try {
     const response = await fetch("/api/session", {
       method: "POST",
       headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ token }),
+      body: JSON.stringify(body),
     });
     if (response.ok) return location.replace(destination());
     fault.textContent = response.status === 401 ? refusal : (await response.json()).error;
@@ -28,12 +28,12 @@ function followLink() {
   const code = new URLSearchParams(location.hash.slice(1)).get("code");
   if (!code) return;
   history.replaceState(null, "", location.pathname + location.search);
-  signIn(code, "That link was used, or has expired. `tidegate dev up` prints a new one.");
+  signIn({ token: code, is_code: true }, "That link was used, or has expired. “tidegate dev up” prints a new one.");
 }
 
 document.querySelector("form").addEventListener("submit", (event) => {
   event.preventDefault();
-  signIn(document.getElementById("token").value, "That token is unknown, expired or revoked.");
+  signIn({ token: document.getElementById("token").value }, "That token is unknown, expired or revoked.");
 });
 addEventListener("hashchange", followLink);
 followLink();
