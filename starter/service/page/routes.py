@@ -14,9 +14,7 @@ from starter.service.callers import TheCaller
 from starter.service.gate import SIGN_IN_PAGE
 from starter.service.page.permissions import actions_for
 from starter.service.page.relatives import among_relatives
-from starter.service.page.run_view import (
-    view_of,
-)
+from starter.service.page.run_view import view_of
 from tidegate.core.urns import platform_of, short_name
 
 _SUGGESTIONS = 20

@@ -1,16 +1,17 @@
 """All that the page shows of a run, from one state of it, so that the digest fits the diff."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import structlog
 
 from starter.client.edits import load_edits
 from starter.client.runs import RunDetails, load_details, load_evidence_report
+from starter.service.flags import without_flags
 from starter.service.page.edits_view import edits_view
 from starter.service.page.lineage_view import lineage_view
 from starter.service.page.receipts_view import receipts_view
-from tidegate.catalog.impact.model import ValidationCheck
+from tidegate.catalog.impact.model import Assessment, ValidationCheck
 from tidegate.catalog.naming import asset_label
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url
@@ -19,6 +20,7 @@ from tidegate.reports.branches import branch_warnings
 from tidegate.reports.choices import offers
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.names import asset_name, person
+from tidegate.reports.plain import without_urn
 from tidegate.reports.summary import summary_of
 from tidegate.reports.summary.answers import worth_of
 from tidegate.runs.audit import first_fault
@@ -30,7 +32,7 @@ from tidegate.store import Store
 
 Json = dict[str, Any]
 
-
+_WITH_CARDS = ("Receipts", "Risk")
 _STORE_UNAVAILABLE = (
     "The plan cannot be read from the store just now, so it cannot be answered here."
 )
@@ -83,12 +85,21 @@ def _from_state(run: Run, reader: str) -> Json:
 
 
 def _rows(run: Run) -> list[Json]:
+    """The facts that neither the title, the run's summary nor a card of their own gives."""
     sql, summary = presenter_of(run).sql(), summary_of(run)
+
+    def is_said(label: str, lines: Sequence[str]) -> bool:
+        whole = {"Change": run.title, "Proposed": run.title, "Blocks": summary.now}.get(label, "")
+        return label in _WITH_CARDS or summary.repeats(label) or all(e in whole for e in lines)
+
     return [
-        {"label": label, "lines": lines, "is_sql": lines == sql.splitlines()}
+        {
+            "label": label,
+            "lines": [*map(without_flags, lines)] if label == "Strategy" else lines,
+            "is_sql": lines == sql.splitlines(),
+        }
         for label, lines in presenter_of(run).rows()
-        if lines and not summary.repeats(label)
-        if label != "Receipts"  # they have a card of their own
+        if not is_said(label, lines)
     ]
 
 
@@ -98,12 +109,7 @@ def _from_plan(run: Run, details: RunDetails) -> Json:
         "digest": plan.digest,
         "lineage": lineage_view(run, plan),
         "offers": offers(run, plan),
-        "assessment": assessment
-        and {
-            "risk": assessment.risk,
-            "concerns": assessment.concerns,
-            "approvers": presenter_of(run).required_approvers(plan),
-        },
+        "assessment": assessment and _risk(assessment),
         "findings": [
             {
                 "id": each.id,
@@ -115,6 +121,17 @@ def _from_plan(run: Run, details: RunDetails) -> Json:
             for each in plan.findings
         ],
         "checks": sorted(_checks(run, details), key=lambda each: each.outcome == "passed"),
+    }
+
+
+def _risk(assessment: Assessment) -> Json:
+    def plain(evidence: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(without_urn, evidence)))
+
+    factors = tuple(each.replace(evidence=plain(each.evidence)) for each in assessment.risk.factors)
+    return {
+        "risk": assessment.risk.replace(factors=factors),
+        "concerns": [each.replace(evidence=plain(each.evidence)) for each in assessment.concerns],
     }
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from tests.support.lineage import OWNER, drift_run, long_impact
 from tests.support.page import READER, browser, tab  # noqa: F401
-from tests.unit.reports.test_summary import approved, replanned
+from tests.unit.reports.test_summary import approved, ended, replanned
+from tidegate.runs.endings import CANCELLED
 from tidegate.runs.plan import RunFinding
 from tidegate.runs.planning import compose_plan, summarize_plan
 
@@ -40,3 +41,9 @@ def test_a_repeated_approval_counts_and_a_void_one_does_not(tab):  # noqa: F811
     tab.update(replanned(run, "f" * 16))
     counted.wait_for(state="detached")
     assert tab.card("Answers").inner_text().count("The plan has changed.") == 2
+
+
+def test_an_ended_run_asks_for_no_decision_and_does_not_repeat_its_title(tab):  # noqa: F811
+    page = tab.show(ended(planned(tab), CANCELLED))
+    assert "your decision" not in page.locator("main").inner_text().lower()
+    assert tab.card("Summary").count() == 0

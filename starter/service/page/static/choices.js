@@ -25,11 +25,16 @@ export function choicesPanel(runId, refresh) {
 
   const offerView = (offer) =>
     el("li", {}, el("strong", {}, offer.label), " ", offer.is_chosen && badge("counted", "chosen"), muted(offer.effect),
-      offer.files.map((file, at) => fileView(file, at === 0)),
+      offer.files.map((file, at) => fileView(file, at === 0 && !offer.isSettled)),
       offer.command && !offer.refusal && !offer.ended && (offer.way === "value" || !offer.is_chosen) && chooser(offer));
 
-  const withRights = (run) =>
-    run.offers.map((each) => ({ ...each, ended: run.ended, refusal: run.actions?.barred[`choose ${each.column}`] }));
+  // Once a way is chosen, its diff is among the edits, and an open one here would be taken for it.
+  const withRights = (run) => run.offers.map((each) => ({
+    ...each,
+    ended: run.ended,
+    refusal: run.actions?.barred[`choose ${each.column}`],
+    isSettled: run.offers.some((other) => other.column === each.column && other.is_chosen),
+  }));
 
   const list = region(withRights, (offers) => offers.length > 0 && card("A dropped column", null,
     [...new Set(offers.map((each) => each.refusal))].map((why) => why && notice("plain", `Others choose this. ${why}`)),

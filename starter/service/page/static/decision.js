@@ -26,7 +26,7 @@ function whoMay(run) {
 
 function standingOf(run) {
   if (run.ended) return muted("The run has ended.");
-  if (!run.digest) return muted("There is no plan to answer yet.");
+  if (!run.digest) return muted("There is no plan to answer just now.");
   return [
     el("p", {}, "Plan ", el("code", { title: run.digest }, run.digest.slice(0, 12)), run.approved && " is approved."),
     run.still_needed.length > 0 && muted(`Still needed: ${run.still_needed.join("; ")}.`),
@@ -50,6 +50,7 @@ export function decisionPanel(runId, refresh) {
   };
   const form = el("div", {}, field("Comment", comment),
     el("div", { class: "actions" }, Object.values(buttons)), changed);
+  const element = card("Your decision", null, form, warnings.element, outcome.element, counted, standing);
 
   async function send(action) {
     if (buttons[action].ariaDisabled === "true") return;
@@ -95,7 +96,8 @@ export function decisionPanel(runId, refresh) {
     }
     warnings.update(run);
     outcome.update(run);
+    element.hidden = run.ended && ![warnings.element, outcome.element, counted].some((each) => each.textContent);
   }
 
-  return { element: card("Your decision", null, form, warnings.element, outcome.element, counted, standing), update };
+  return { element, update };
 }

@@ -1,7 +1,7 @@
 // What people have said to a run, and its audit chain.
 
 import { el } from "./dom.js";
-import { badge, card, muted, notice, paged, when } from "./parts.js";
+import { badge, card, count, muted, notice, paged, when } from "./parts.js";
 
 export const decisionsCard = (decisions) =>
   decisions.length > 0 && card("Answers", null, paged(decisions.toReversed(), (each) => [
@@ -18,5 +18,7 @@ const entryView = (entry) =>
 
 export const auditCard = (audit) =>
   audit && card("Audit chain", badge(audit.fault ? "broken" : "intact"),
-    audit.fault ? notice("bad", audit.fault) : muted("Newest first. Each entry holds the digest of the one before."),
-    paged(audit.entries.toReversed(), entryView, 6));
+    audit.fault && notice("bad", audit.fault),
+    el("details", {}, el("summary", {}, `Everything that the run did: ${count(audit.entries.length, "event")}`),
+      muted("Newest first. Each entry holds the digest of the one before."),
+      paged(audit.entries.toReversed(), entryView)));

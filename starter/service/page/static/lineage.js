@@ -14,7 +14,8 @@ const NOT_JUDGED = "“Not judged” means that tidegate did not check the asset
 
 const heading = (asset) =>
   el("div", { class: "line" },
-    el("span", {}, el("strong", {}, outsideLink(asset.url, asset.name)), " ", el("span", { class: "muted" }, asset.kind)),
+    el("span", {},
+      el("strong", {}, outsideLink(asset.url, asset.name)), " ", el("span", { class: "muted" }, asset.kind)),
     badge(asset.verdict));
 
 const describe = (asset, lineage) => [
@@ -29,7 +30,8 @@ const describe = (asset, lineage) => [
 ];
 
 const legend = () =>
-  el("p", { class: "legend muted" }, Object.entries(PRECISIONS).map(([name, words]) => el("span", { class: name }, words)));
+  el("p", { class: "legend muted" },
+    Object.entries(PRECISIONS).map(([name, words]) => el("span", { class: name }, words)));
 
 /** Every word must occur. A plural finds its singular, so that "dashboards" finds them. */
 function matches(asset, query) {

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { el, put } from "./dom.js";
-import { badge, card, muted, notice, paged, region, when } from "./parts.js";
+import { badge, card, kindName, muted, notice, paged, region, riskBadge, stateBadge, when } from "./parts.js";
 
 const REFRESH_MS = 15000;
 const MOST = 200;
@@ -38,10 +38,9 @@ function groupCard({ title, members, empty }) {
 const row = (run) =>
   el("div", { class: "run" },
     el("a", { href: `/runs/${encodeURIComponent(run.run_id)}` }, run.title),
-    el("span", { class: "badges" },
-      run.risk && badge(run.risk.level, `${run.risk.level} risk`), badge(run.trouble ? "stuck" : run.state)),
-    muted(run.summary),
-    el("small", { class: "muted" }, run.shadow && "shadow ", run.kind, " · ", when(run.started_at)));
+    el("span", { class: "badges" }, riskBadge(run.risk), stateBadge(run)),
+    muted(run.expires_at ? run.summary : run.now),
+    el("small", { class: "muted" }, kindName(run.kind), run.shadow && " (shadow)", " · ", when(run.started_at)));
 
 export async function showRuns(main) {
   let runs = [], isStale = true;
@@ -54,7 +53,8 @@ export async function showRuns(main) {
   }, groupCard));
 
   function draw() {
-    const fits = (run) => [run.title, run.run_id, run.kind, run.state].join(" ").toLowerCase().includes(wanted());
+    const fits = (run) => [run.title, run.run_id, run.kind, kindName(run.kind), run.state]
+      .join(" ").toLowerCase().includes(wanted());
     groups.forEach((group) => group.update(runs.filter(fits)));
   }
 

@@ -23,33 +23,35 @@ const only = (...names) => (run) => Object.fromEntries(names.map((name) => [name
 export async function showRun(main, runId) {
   const first = await loadRun(runId);
   const trouble = el("div", { role: "status" });
+  const jump = el("a", { class: "jump", href: "#decision" }, "Go to your decision");
   const actions = actionsPanel(runId, refresh);
   const standing = region(
     (run) => only("state", "trouble", "happened", "now", "next", "forms", "barred")({ ...run.actions, ...run }),
     (run) => standingCard(run, actions.buttonFor));
   standing.element.setAttribute("aria-live", "polite");
   const top = [
-    region(only("id", "kind", "title", "state", "shadow", "requested_by", "started_at"), title),
+    region(only("id", "kind", "title", "state", "trouble", "assessment", "shadow", "requested_by", "started_at"),
+      title),
     region(only("state", "ended", "notes"), progress),
   ];
   const side = [
     decisionPanel(runId, refresh),
     region((run) => run.decisions, decisionsCard),
     region((run) => run.links, linksCard),
+    region((run) => run.related, relatedCard),
   ];
   const body = [
     standing, // beside the decision and not above it, so that its changes move no button
     actions,
-    choicesPanel(runId, refresh),
-    region((run) => run.related, relatedCard),
+    region((run) => run.receipts, receiptsCard),
     region((run) => run.rows, overviewCard),
+    region(only("files", "branches"), diffCard),
+    choicesPanel(runId, refresh),
     region((run) => run.findings, findingsCard),
+    region((run) => run.obligations, obligationsCard),
     region((run) => run.lineage, lineageCard),
     region((run) => run.assessment, riskCard),
-    region(only("files", "branches"), diffCard),
     region((run) => run.checks, checksCard),
-    region((run) => run.obligations, obligationsCard),
-    region((run) => run.receipts, receiptsCard),
     region((run) => run.audit, auditCard),
   ];
   let loading = false, outdated = false, nextLook;
@@ -61,6 +63,7 @@ export async function showRun(main, runId) {
 
   function draw(run) {
     document.title = `${run.title} · tidegate`;
+    jump.hidden = run.ended;
     // The forms come first, since the next steps point at them.
     new Set([actions, ...top, ...side, ...body]).forEach((part) => part.update(run));
     if (!run.ended) lookAgainIn(run.state === "waiting" ? WAITING_MS : WORKING_MS);
@@ -86,7 +89,7 @@ export async function showRun(main, runId) {
   }
 
   const elements = (parts) => parts.map((part) => part.element);
-  put(main, elements(top), trouble, el("a", { class: "jump", href: "#decision" }, "Go to your decision"),
+  put(main, elements(top), trouble, jump,
     el("div", { class: "columns" }, el("div", {}, elements(body)),
       el("aside", { id: "decision", "aria-label": "Decision and links" }, elements(side))));
   draw(first);
