@@ -1,9 +1,9 @@
 """The review page in real Chromium, with its real files and views, but no server and no Temporal.
 
-    def test_something(tab):
-        tab.show(run)  # a plan that the run names must be in `tab.store`
-        tab.answers["POST /api/runs/*/approve"] = {"result": "queued"}
-        tab.button("Approve").click()
+def test_something(tab):
+    tab.show(run)  # a plan that the run names must be in `tab.store`
+    tab.answers["POST /api/runs/*/approve"] = {"result": "queued"}
+    tab.button("Approve").click()
 """
 
 import shutil
