@@ -117,7 +117,7 @@ class IncidentSummarizer(Summarizer[IncidentRun]):
         about = {"id": alarm.incident_id} | {k: at.isoformat() for k, at in alarm.window if at}
         flags = (word for name, value in about.items() for word in (f"--{name}", value))
         return NextStep(
-            who=self.people.requester(),
+            who="A configured approver",
             what="Replay the incident, to send what is still due. Nothing is undone twice.",
             action="replay",
             arguments={"dataset": run.dataset.urn, **about},
