@@ -77,7 +77,7 @@ def _command_steps(of: Summarizer[ChangeRun]) -> Iterator[NextStep]:
             times = "again" if last and last.name == name else "once"
             yield NextStep(
                 who=of.people.any_approver(),
-                what=f"Or let tidegate run the tests called {name} {times}. That approves the plan.",
+                what=f"Or have tidegate run the tests {name} {times}. That approves the plan.",
                 action="unlock",
                 arguments={"plan": run.plan.digest, "command": name},
                 command=command("approve", run.id, "--plan", run.plan.digest[:12], "--run", name),
