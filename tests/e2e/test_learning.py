@@ -77,7 +77,9 @@ def test_a_second_run_needs_less_hand_work_and_a_revert_retires_the_lesson(world
     for words in (first["run_id"], shop.partition("/")[2]):
         assert words not in pull["body"].replace("\\", "")
     assert "null::date as day" in jira.tickets()[-1].description
-    assert not second["findings"][0]["suggestions"], "code stays out of the history"
+    listed = {each["run_id"]: each for each in world.tidegate("runs", "--json").json["runs"]}
+    [in_memo] = listed[second["run_id"]]["findings"]
+    assert not in_memo["suggestions"], "code stays out of the history"
 
     world.decide("approve")
     other = teach_another_style()

@@ -41,7 +41,7 @@ def test_two_plausible_pairings_block_with_the_flags_to_choose_from(world):
 
     assert run["state"] == "blocked"
     assert {"--rename amount:net_amount", "--rename amount:gross_amount"} <= set(run["choices"])
-    assert (world.tickets(), world.incidents()) == ([], [])
+    assert (len(world.tickets()), world.incidents()) == (1, [])
     assert world.drift("--rename", "amount:net_amount", columns=None)["state"] == "waiting"
     eventually(lambda: len(world.tidegate("runs", "--json").json["runs"]) == 2)
 

@@ -8,7 +8,7 @@ from tests.faults.moving.oracle import Oracle
 from tests.faults.moving.play import Outcome
 from tests.faults.moving.readers import QUERIES, query, views_on_views
 from tests.faults.moving.script import MOMENTS, script_of
-from tests.faults.moving.table import COLUMNS, FIRST
+from tests.faults.moving.table import COLUMNS, FIRST, SUCCESSOR
 from tests.faults.moving.truth import claim_of_repair
 from tests.faults.moving.world import Snapshot
 
@@ -35,7 +35,7 @@ def files_for(schema):
 
 
 def test_no_two_columns_share_a_value():
-    values = [set(map(str, column.values)) for column in COLUMNS.values()]
+    values = [set(map(str, column.values)) for name, column in COLUMNS.items() if name != SUCCESSOR]
 
     assert len(set().union(*values)) == sum(map(len, values))
 

@@ -58,10 +58,8 @@ def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
     widened = Widened(patched, after.catalog)
     if problem := widened.objection:
         return problem
-    is_same = widened.form(after.form) == before.form and _assumed_cases(after) <= _assumed_cases(
-        before
-    )
-    if is_same and not shows_addition:
+    is_same = widened.form(after.form) == before.form
+    if is_same and _assumed_cases(after) <= _assumed_cases(before) and not shows_addition:
         return None
     suspects = [start_of(r.identifier) for r in after.references if changes_of(r)]
     suspects += [start_of(star) for star, _ in after.stars.values()]
@@ -131,7 +129,8 @@ def explain(statement: Statement, analysis: PatchAnalysis, failure: Problem) -> 
     noticing = list(Widened(statement, analysis.catalog).problems)
     if all(change.added for change in analysis.catalog.changes):
         places = [use for _, use in uses] or [failure]
-        return [replace(each, reason=TAKES_ALL_COLUMNS, kind=FindingKind.STAR) for each in places]
+        kind, reason = FindingKind.STAR, TAKES_ALL_COLUMNS
+        return [Problem(each.offset, reason, kind, each.certainty) for each in places]
     speller = Speller(statement, analysis)
     lost = [(change, use) for change, use in uses if _is_lost(change, speller)]
     problems = noticing + [

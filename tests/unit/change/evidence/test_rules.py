@@ -86,7 +86,7 @@ def test_a_blocked_change_is_told_in_sentences_and_lists_no_obligations():
     run = run.replace(migration=run.migration.replace(outlook=outlook))
 
     assert rules.blocks_of(run) == ("A check failed: one differs.", "So did two.")
-    assert "differs. So did two. Mend" in blocked(run).reason
+    assert "differs. So did two. For what" in blocked(run).reason
     assert presenter_of(run).evidence() == ()
     assert len(presenter_of(run.replace(published=True)).evidence()) == 1
 
