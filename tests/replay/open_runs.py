@@ -163,7 +163,7 @@ class OpenRuns:
 
     def _await(self, name, words):
         def waits(run):
-            return run["state"] == "waiting" and words in run["summary"]
+            return run["state"] == "waiting" and words in " and ".join(run["waiting_for"])
 
         return self.world.until(waits, self.ids[name])
 
