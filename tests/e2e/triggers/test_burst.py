@@ -25,7 +25,8 @@ class Tables:
 
     def ingest(self, number, columns):
         owner = self.owners.get(number, self.world.owner)
-        return self.hub.dataset(f"shop.raw.t{number}", columns, owners=[owner])
+        # Tests share Temporal, where tables of the same names would have the same run ids.
+        return self.hub.dataset(f"{self.world.name}.raw.t{number}", columns, owners=[owner])
 
     def change(self, **others):
         for number in range(len(self.urns)):
@@ -103,7 +104,9 @@ def test_tables_that_are_doubtful_unread_reverted_or_left_to_people_hold_up_no_o
         eventually(lambda: [tables.marks(0), tables.marks(1)] == [(False, ["RESOLVED"], 1)] * 2)
         assert tables.marks(3) == (True, ["ACTIVE"], 0)
 
-        assert {each["column"] for each in world.show()["offers"]} == {"shop.raw.t3.amount"}
+        assert {each["column"] for each in world.show()["offers"]} == {
+            f"{world.name}.raw.t3.amount"
+        }
         world.tidegate("drift", tables.urns[3], "--drop", "amount", "--fill", "amount:0")
         plan = world.awaiting("approval")["plan_digest"]
         assert "amount from raw.t3" in tables.offered("t3.sql")
@@ -171,7 +174,7 @@ def test_a_table_that_datahub_loses_is_blocked_alone_and_the_burst_claims_no_rep
         ended = world.ended()
     assert [each["state"] for each in ended["tables"]] == ["completed", "completed", "blocked"]
     assert (ended["state"], world.tickets()) == ("completed_with_issues", [False])
-    assert "shop.raw.t2" in ended["summary"]
+    assert ".raw.t2" in ended["summary"]
 
 
 def test_a_table_that_falls_into_doubt_while_the_burst_plans_gets_a_run_of_its_own(world):

@@ -133,7 +133,7 @@ def test_sweeps_count_in_the_warehouse_and_find_a_second_column_after_the_first(
     def swept():
         return shop.scheduled("sweep")["started"]
 
-    columns = dict.fromkeys(("amount", "fee", "total_amount", "service_fee"), "integer")
+    columns = dict.fromkeys(("amount", "fee", "order_amount", "service_fee"), "integer")
     execute(f"create schema raw; create table raw.sales ({' int, '.join(columns)} int)")
     arrive("amount, fee")
     shop.config["warehouse"] = {
@@ -149,13 +149,13 @@ def test_sweeps_count_in_the_warehouse_and_find_a_second_column_after_the_first(
     assert "columns_watched" in shop.log
 
     shop.stop_worker()
-    arrive("total_amount, fee, service_fee")
+    arrive("order_amount, fee, service_fee")
     shop.start_worker()
     [shop.run_id] = eventually(swept)
     assert "amount from 50 to 50 values" in str(finish(shop, repository)["changes"])
     assert "service_fee" not in shop.gitea.read(repository, "report.sql").decode()
 
-    arrive("total_amount, service_fee")
+    arrive("order_amount, service_fee")
     [shop.run_id] = eventually(swept)
     finish(shop, repository)
     repaired = shop.gitea.read(repository, "report.sql").decode()
