@@ -170,7 +170,7 @@ def test_nothing_is_sent_in_shadow_off_the_allowlist_or_for_an_unapproved_feed(w
     world.config["datahub"]["write_allowlist"] = ["*"]
     shop.restart()
     world.run_id = world.temporal(from_the_feed).run_id
-    world.awaiting("approval of 1 control")
+    world.awaiting("approval of 1 request to undo")
     world.decide("reject")
     run = world.ended()
     assert (run["state"], statuses(run)) == ("rejected", {job: "skipped"})

@@ -162,7 +162,7 @@ def test_incident(world, shop, recorder, monkeypatch):  # noqa: F811
     shop.orders.defer = True
     world.start_worker()
     shop.incident()
-    recorder.awaiting(world, "incident-approval", "approval of 1 control")
+    recorder.awaiting(world, "incident-approval", "approval of 1 request to undo")
     world.decide("approve")
     recorder.awaiting(world, "incident-receipt", "1 final receipt")
     world.datahub.inject(path="/entity/document", body=world.name, status=403, times=6)
